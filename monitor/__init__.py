@@ -1,0 +1,1 @@
+"""Live cutter and steering monitor for tunnel boring machines."""

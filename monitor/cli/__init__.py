@@ -1,0 +1,42 @@
+"""The `tbm-monitor` command."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from monitor.errors import InputError
+
+# Command → module and attribute. Only the module asked for is imported: the daemon stays small.
+_COMMANDS = {
+    "demo": ("demo", "demo"),
+    "run": ("run", "run"),
+    "replay": ("replay", "replay"),
+    "simulate": ("simulate", "simulate"),
+    "check": ("check", "check"),
+    "train": ("train", "app"),
+    "inspection": ("inspection", "app"),
+    "report": ("report", "app"),
+}
+
+
+def build_app(first_argument: str = "") -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="Watch a tunnel boring machine's cutters and steering.")(lambda: None)
+    for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
+        module, attribute = _COMMANDS[name]
+        command = getattr(import_module(f"monitor.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build_app(*arguments[:1])(arguments, prog_name="tbm-monitor")
+    except InputError as error:
+        print(f"tbm-monitor: {error}", file=sys.stderr)
+        sys.exit(2)

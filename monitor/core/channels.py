@@ -1,0 +1,66 @@
+"""The channels of a sample: their units, and what no working sensor can read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import inf
+
+RING = "ring"
+THRUST = "thrust_kn"
+SPEED = "speed_mm_min"
+TORQUE = "torque_knm"
+RPM = "rpm"
+CHAMBER = "chamber_bar"
+ROLL = "roll_deg"
+PITCH = "pitch_deg"
+YAW = "yaw_deg"
+DEVIATION_VERTICAL = "deviation_vertical_mm"
+DEVIATION_HORIZONTAL = "deviation_horizontal_mm"
+CHAINAGE = "chainage_m"
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelSpec:
+    unit: str
+    low: float
+    high: float
+    # The most it can move between two samples of one push; more must repeat to be believed.
+    max_jump: float = inf
+    # Boring this far without the last digit changing means a stuck sensor.
+    stuck_after_mm: float = inf
+
+
+# Wide enough for the largest machines built, narrow enough to catch sentinels.
+_FIXED = {
+    RING: ChannelSpec("", -100, 30_000),
+    THRUST: ChannelSpec("kN", -500, 400_000, stuck_after_mm=300),
+    SPEED: ChannelSpec("mm/min", -3_000, 500, stuck_after_mm=1_500),
+    TORQUE: ChannelSpec("kN·m", -200, 150_000, stuck_after_mm=300),
+    RPM: ChannelSpec("rpm", -0.1, 30),
+    CHAMBER: ChannelSpec("bar", -1, 25, max_jump=1.5, stuck_after_mm=3_000),
+    ROLL: ChannelSpec("°", -20, 20, max_jump=1.0),
+    PITCH: ChannelSpec("°", -50, 50, max_jump=0.25, stuck_after_mm=30_000),
+    YAW: ChannelSpec("°", -360, 360, max_jump=0.25),
+    DEVIATION_VERTICAL: ChannelSpec("mm", -5_000, 5_000, max_jump=50),
+    DEVIATION_HORIZONTAL: ChannelSpec("mm", -5_000, 5_000, max_jump=50),
+    CHAINAGE: ChannelSpec("m", -100_000, 5_000_000, max_jump=5),
+}
+_JACK = ChannelSpec("bar", -5, 700, stuck_after_mm=750)
+_STROKE = ChannelSpec("mm", -50, 4_000, max_jump=20, stuck_after_mm=50)
+
+
+def jack_channel(group: str) -> str:
+    return f"jack_{group}_bar"
+
+
+def stroke_channel(group: str) -> str:
+    return f"stroke_{group}_mm"
+
+
+def channel_specs(groups: Iterable[str]) -> dict[str, ChannelSpec]:
+    """Every channel that a machine with these jack groups can have."""
+    names = list(groups)
+    return {
+        **_FIXED,
+        **{jack_channel(group): _JACK for group in names},
+        **{stroke_channel(group): _STROKE for group in names},
+    }

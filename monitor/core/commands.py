@@ -1,0 +1,56 @@
+"""What reaches the pipeline besides samples. Each carries its own time: the core has no clock."""
+
+from dataclasses import dataclass
+
+from monitor.core.phrases import Message
+from monitor.core.records import AlarmKind
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """Time passing on the host. Both spans come from a monotonic clock."""
+
+    time_ms: int
+    elapsed_s: float  # since the last tick
+    silent_s: float  # since the machine's last accepted sample, or since start-up
+
+
+@dataclass(frozen=True, slots=True)
+class Acknowledge:
+    time_ms: int
+    kind: AlarmKind
+
+
+@dataclass(frozen=True, slots=True)
+class Shelve:
+    time_ms: int
+    kind: AlarmKind
+    duration_s: float
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unshelve:
+    time_ms: int
+    kind: AlarmKind
+
+
+@dataclass(frozen=True, slots=True)
+class Inspection:
+    """A chamber inspection after `ring`. Any abnormal cutters were changed."""
+
+    time_ms: int
+    ring: int
+    abnormal_cutters: int
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class StorageReport:
+    """What is wrong with the store or InfluxDB; empty when all is well."""
+
+    time_ms: int
+    problems: Message
+
+
+Command = Tick | Acknowledge | Shelve | Unshelve | Inspection | StorageReport

@@ -1,0 +1,1 @@
+"""Are the cutters damaged?"""

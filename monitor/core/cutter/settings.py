@@ -1,0 +1,7 @@
+"""The `cutter` table of a machine."""
+
+from monitor.core.machine import Settings
+
+
+class CutterSettings(Settings):
+    pass

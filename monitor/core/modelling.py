@@ -1,0 +1,131 @@
+"""What the pipeline needs of a model, whichever library made it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float64]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInput:
+    name: str
+    unit: str
+    low: float  # the range seen in training
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCard:
+    """What a model file says about its model."""
+
+    task: Literal["cutter", "attitude_vertical", "attitude_horizontal"]
+    source: Literal["starter", "site", "refit"]
+    inputs: tuple[ModelInput, ...]
+    validated: bool
+    scores: dict[str, float] = field(default_factory=dict)
+    details: dict[str, float | str] = field(default_factory=dict)
+
+
+class Model(Protocol):
+    """Rows hold the card's inputs in its order, NaN where missing.
+
+    Outputs are raw: log-odds for cutters. A row gives the same bits in a batch of any size.
+    """
+
+    @property
+    def card(self) -> ModelCard: ...
+
+    @property
+    def version(self) -> str:
+        """A short digest of the model file."""
+
+    @property
+    def text(self) -> str:
+        """The whole model file."""
+
+    @property
+    def base(self) -> float: ...
+
+    def predict(self, rows: Matrix) -> Matrix: ...
+
+    def explain(self, rows: Matrix) -> Matrix:
+        """SHAP values, a column an input. With `base` they sum to the prediction."""
+
+
+@dataclass(frozen=True, slots=True)
+class FitJob:
+    """An XGBoost regression. The same job always gives the same model."""
+
+    card: ModelCard
+    rows: Matrix
+    targets: Matrix
+    weights: Matrix
+    parameters: dict[str, int | float | str]
+    tree_count: int
+
+
+class PendingModel(Protocol):
+    def result(self) -> Model | None:
+        """Wait for the fit. None if it failed."""
+
+
+class ModelShop(Protocol):
+    """Fits and loads models for the pipeline, which may touch neither processes nor libraries."""
+
+    def start_fit(self, job: FitJob) -> PendingModel: ...
+
+    def load(self, text: str) -> Model | None:
+        """The model of a model file's text. None if the file is refused."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSet:
+    """The models that come from files."""
+
+    starter: Model
+    cutter: Model | None = None
+    attitude_vertical: Model | None = None
+    attitude_horizontal: Model | None = None
+
+
+@dataclass(slots=True)
+class Explanation:
+    """One row's prediction and SHAP values, filled in by the end of its batch."""
+
+    model: Model
+    inputs: Sequence[float]
+    output: float = 0.0
+    contributions: Sequence[float] = ()
+
+    def by_input(self) -> dict[str, float]:
+        names = (model_input.name for model_input in self.model.card.inputs)
+        return dict(zip(names, self.contributions, strict=True))
+
+
+class ExplanationQueue:
+    """Gathers rows so that each model runs once a batch.
+
+    No decision may rest on these, or results would depend on how the stream was batched.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: dict[int, list[Explanation]] = {}
+
+    def add(self, model: Model, inputs: Sequence[float]) -> Explanation:
+        explanation = Explanation(model, inputs)
+        self._waiting.setdefault(id(model), []).append(explanation)
+        return explanation
+
+    def flush(self) -> None:
+        for waiting in self._waiting.values():
+            model = waiting[0].model
+            rows = np.array([explanation.inputs for explanation in waiting], dtype=np.float64)
+            base = model.base
+            for explanation, row in zip(waiting, model.explain(rows).tolist(), strict=True):
+                explanation.contributions = row
+                explanation.output = base + sum(row)
+        self._waiting.clear()

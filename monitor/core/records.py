@@ -1,0 +1,204 @@
+"""What leaves the pipeline. Every number in a record is finite, except a model's NaN inputs."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from math import tanh
+from typing import Literal
+
+from monitor.core.modelling import Explanation
+from monitor.core.phrases import Message
+from monitor.core.samples import Phase, Step
+
+Axis = Literal["vertical", "horizontal"]
+AXES: tuple[Axis, Axis] = ("vertical", "horizontal")
+
+
+def probability(log_odds: float) -> float:
+    return 0.5 + 0.5 * tanh(log_odds / 2)  # the logistic function, without overflow
+
+
+@dataclass(frozen=True, slots=True)
+class AxisMeasure:
+    """Steering on one axis over the last window. None where not assessed."""
+
+    pressure_difference_bar: float | None = None
+    effort_bar: float | None = None
+    response_mm_m: float | None = None
+    scpi: float | None = None
+    score: float | None = None
+    literal_scpi: float | None = None  # the paper's Eq. 1 as printed, for comparison
+
+
+@dataclass(frozen=True, slots=True)
+class SteeringMeasure:
+    vertical: AxisMeasure = AxisMeasure()
+    horizontal: AxisMeasure = AxisMeasure()
+    slope_variance: float | None = None  # of pitch, in (mm/m)²
+    reserve_bar: float | None = None
+
+
+@dataclass(slots=True)
+class ScoredSample:
+    """One accepted sample. All after `invalid` is None outside steady boring."""
+
+    time_ms: int
+    ring: int
+    phase: Phase
+    values: dict[str, float]  # the valid readings
+    invalid: dict[str, str]  # channel → reason
+    cutter: Explanation | None = None  # in log-odds
+    steering: SteeringMeasure | None = None
+    attitude_vertical: Explanation | None = None  # in points of score
+    attitude_horizontal: Explanation | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredStep:
+    """A step and what was made of it: the rows of trends and of training."""
+
+    step: Step
+    cutter_probability: float | None
+    steering: SteeringMeasure
+
+
+@dataclass(frozen=True, slots=True)
+class Minute:
+    """How one clock minute was spent. Seconds that no phase accounts for had no data."""
+
+    time_ms: int  # its start
+    ring: int
+    phase_s: dict[Phase, float]
+    advance_mm: float
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelStatistics:
+    mean: float
+    deviation: float  # standard deviation
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class RingSummary:
+    """A ring number can come twice in a drive; `start_ms` tells the two apart."""
+
+    ring: int
+    start_ms: int
+    end_ms: int
+    sample_count: int
+    invalid_reading_count: int
+    advance_mm: float
+    phase_s: dict[Phase, float]
+    coverage: float  # the share of start to end for which there was data
+    channels: dict[str, ChannelStatistics]  # of the steps of steady boring, weighted by length
+    penetration_mm_rev: float | None
+    field_penetration_index_kn_mm: float | None  # total thrust per mm/rev
+    specific_energy_kwh_m3: float | None
+    cutter_probability: float | None
+    score_vertical: float | None
+    score_horizontal: float | None
+    slope_variance: float | None
+    reserve_bar: float | None
+    alarms: tuple["AlarmKind", ...]  # active at any time during the ring
+    model_versions: dict[str, str]  # task → "source version"
+
+
+class AlarmKind(StrEnum):
+    CUTTER = "cutter"
+    STEERING_VERTICAL = "steering_vertical"
+    STEERING_HORIZONTAL = "steering_horizontal"
+    STEERING_RESERVE = "steering_reserve"
+    DEVIATION = "deviation"
+    SENSOR = "sensor"
+    DATA_LOSS = "data_loss"
+    STORAGE = "storage"
+
+
+class AlarmState(StrEnum):
+    """The states of ISA-18.2."""
+
+    NORMAL = "normal"
+    UNACKNOWLEDGED = "unacknowledged"
+    ACKNOWLEDGED = "acknowledged"
+    RETURNED_UNACKNOWLEDGED = "returned_unacknowledged"
+    SHELVED = "shelved"
+    SUPPRESSED = "suppressed"
+
+
+class AlarmChange(StrEnum):
+    RAISED = "raised"
+    CLEARED = "cleared"
+    ACKNOWLEDGED = "acknowledged"
+    SHELVED = "shelved"
+    UNSHELVED = "unshelved"
+    SUPPRESSED = "suppressed"
+    UNSUPPRESSED = "unsuppressed"
+
+
+class Priority(StrEnum):
+    HIGH = "high"
+    MEDIUM = "medium"
+    LOW = "low"
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    """One alarm as it stands."""
+
+    kind: AlarmKind
+    priority: Priority
+    state: AlarmState = AlarmState.NORMAL
+    active: bool = False  # the condition holds, whether or not the alarm is shelved or suppressed
+    message: Message = ()  # the evidence; what to do is the catalogue's `action.<kind>`
+    raised_ms: int | None = None
+    raised_ring: int | None = None
+    shelved_until_ms: int | None = None
+    shelved_reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class AlarmEvent:
+    """A line of the journal. Its time is later than that of the last event of its kind."""
+
+    time_ms: int
+    ring: int | None
+    change: AlarmChange
+    alarm: Alarm  # after the change
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """One step for the driver. Sent when given, and again with what followed."""
+
+    time_ms: int  # when it was given; with `axis`, its identity
+    ring: int
+    axis: Axis
+    channel: str
+    from_value: float
+    to_value: float
+    score: float
+    expected_gain: float
+    value_after: float | None = None
+    score_after: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A message, row or sample that was not scored."""
+
+    reason: str  # one of a small, fixed set of snake_case words: it labels a counter
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ClockShift:
+    """The source's clock stepped back and stayed there."""
+
+    time_ms: int
+    shift_ms: int
+
+
+Record = (
+    ScoredSample | ScoredStep | Minute | RingSummary | AlarmEvent | Advice | Refusal | ClockShift
+)

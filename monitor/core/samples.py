@@ -1,0 +1,49 @@
+"""What enters the pipeline, and the units of boring that its parts work on."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+# 2000-01-01 and 2100-01-01 UTC: a time outside them is an unset clock or a wrong unit.
+EARLIEST_TIME_MS = 946_684_800_000
+LATEST_TIME_MS = 4_102_444_800_000
+
+
+@dataclass(slots=True)
+class Sample:
+    """One instant of one machine, in channel names and channel units.
+
+    The pipeline checks ranges and finiteness itself, and never alters a sample.
+    """
+
+    time_ms: int
+    values: dict[str, float]
+    # Channel → why the source's reading is of no use, such as "not_a_number" or "bad_quality".
+    invalid: dict[str, str] = field(default_factory=dict)
+
+
+class Phase(StrEnum):
+    STOPPED = "stopped"
+    RING_BUILDING = "ring_building"
+    RAMPING = "ramping"
+    STEADY = "steady"
+    STALLED = "stalled"
+    UNKNOWN = "unknown"  # neither speed nor strokes can be read
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """About 50 mm of steady boring within one ring: the beat of every window and delay.
+
+    Steps are shorter at the end of a push and longer on a slow feed, so weigh them by length.
+    """
+
+    time_ms: int  # of its last sample
+    ring: int
+    distance_mm: float  # advanced since the monitor first saw the machine, at the step's end
+    length_mm: float
+    # Means over distance. A channel that was invalid for half the step or more is absent.
+    means: dict[str, float]
+    # The machine advanced unseen since the last step: no window may reach back across this.
+    after_gap: bool = False
+    # A ring was built since the last step, so stroke differences have a new offset.
+    strokes_reset: bool = False

@@ -1,0 +1,21 @@
+"""One machine at a glance."""
+
+from dataclasses import dataclass
+
+from monitor.core.assessments import Assessment
+from monitor.core.records import Alarm, AlarmKind, RingSummary, ScoredSample
+from monitor.core.samples import Phase
+
+
+@dataclass(frozen=True, slots=True)
+class MachineStatus:
+    time_ms: int | None  # of the last accepted sample
+    ring: int | None
+    phase: Phase
+    ring_advance_mm: float
+    # One for every kind. While the feed is lost, none that depends on it is GOOD.
+    assessments: dict[AlarmKind, Assessment]
+    alarms: dict[AlarmKind, Alarm]
+    last_steady: ScoredSample | None  # None after a restart, until the machine bores again
+    open_ring: RingSummary | None
+    invalid_readings: dict[str, int]  # reason → count, since the store was made

@@ -1,0 +1,1 @@
+"""Does the shield still answer its steering jacks?"""

@@ -1,0 +1,57 @@
+"""What the page and the notifier may ask of the running daemon."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from monitor.core.commands import Command
+from monitor.core.records import AlarmEvent, ScoredStep
+from monitor.core.status import MachineStatus
+
+
+@dataclass(frozen=True, slots=True)
+class MachineView:
+    status: MachineStatus
+    # Since the last accepted sample, by the monotonic clock. None if none came since start-up.
+    silent_s: float | None
+    trend: Sequence[ScoredStep]  # the last ten rings or so, oldest first
+
+
+@dataclass(frozen=True, slots=True)
+class JournalEntry:
+    sequence: int  # rises across machines and restarts
+    machine: str
+    event: AlarmEvent
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    ok: bool
+    problems: tuple[str, ...]
+    # The pipeline is stuck or well behind the broker, so what the views show is not current.
+    lagging: bool
+
+
+class LiveMonitor(Protocol):
+    """Call from the event loop. All of it goes on working when the store does not."""
+
+    async def view(self, machine: str) -> MachineView: ...
+
+    async def submit(self, machine: str, command: Command) -> None:
+        """Returns once the command is applied and committed."""
+
+    async def journal(self, machine: str, limit: int) -> list[JournalEntry]:
+        """The latest entries, newest first."""
+
+    async def journal_after(self, sequence: int, limit: int) -> list[JournalEntry]:
+        """Entries of all machines, oldest first."""
+
+    async def load_note(self, key: str) -> str | None:
+        """A small text that survives a restart, such as the notifier's place in the journal."""
+
+    async def save_note(self, key: str, text: str) -> None: ...
+
+    def health(self) -> Health: ...
+
+    def metrics(self) -> bytes:
+        """In Prometheus text format."""

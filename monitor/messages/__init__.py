@@ -1,0 +1,59 @@
+"""The message catalogue: every sentence that a crew reads, in each language.
+
+A language is a folder of TOML files whose tables nest into dotted keys. A blank is a
+`str.format` field. `{name:@term}` puts in the entry `term.<value>`, and takes a list of values
+joined by commas.
+"""
+
+import tomllib
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from string import Formatter
+from typing import Any, Literal
+
+from monitor.core.phrases import Message, Phrase
+
+Language = Literal["en", "zh"]
+LANGUAGES: tuple[Language, ...] = ("en", "zh")
+
+
+@cache
+def catalogue(language: Language) -> dict[str, str]:
+    entries: dict[str, str] = {}
+    for part in files(__name__).joinpath(language).iterdir():
+        entries.update(_flatten(tomllib.loads(part.read_text(encoding="utf-8"))))
+    return entries
+
+
+def text(key: str, language: Language = "en", /, **values: object) -> str:
+    """A key or value that a later release dropped still shows, so old journals stay readable."""
+    try:
+        return _Filler(language).vformat(catalogue(language)[key], (), values)
+    except KeyError:
+        return " ".join([key, *(f"{name}={value}" for name, value in values.items())])
+
+
+def render(message: Message | Phrase, language: Language = "en") -> str:
+    phrases = (message,) if isinstance(message, Phrase) else message
+    gap = catalogue(language)["punctuation.sentence_gap"]
+    return gap.join(text(phrase.key, language, **phrase.values) for phrase in phrases)
+
+
+class _Filler(Formatter):
+    def __init__(self, language: Language) -> None:
+        self._entries = catalogue(language)
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if not format_spec.startswith("@"):
+            return format(value, format_spec)
+        terms = (self._entries.get(f"{format_spec[1:]}.{v}", v) for v in str(value).split(","))
+        return self._entries["punctuation.list_gap"].join(terms)
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
