@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from monitor.config.machine import MachineConfig, MachineName
-from monitor.config.people import NotifySettings, ReportSettings, WebSettings
+from monitor.config.people import NotifySettings, WebSettings
+from monitor.config.reports import ReportSettings
 from monitor.config.services import InfluxSettings, MqttSettings, StoreSettings
 from monitor.core.machine import Settings
 from monitor.errors import InputError

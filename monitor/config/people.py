@@ -1,4 +1,4 @@
-"""The driver's page, notifications and shifts."""
+"""The driver's page and notifications."""
 
 from monitor.core.machine import Settings
 
@@ -8,8 +8,4 @@ class WebSettings(Settings):
 
 
 class NotifySettings(Settings):
-    pass
-
-
-class ReportSettings(Settings):
     pass

@@ -30,6 +30,27 @@ class Phase(StrEnum):
     UNKNOWN = "unknown"  # neither speed nor strokes can be read
 
 
+@dataclass(slots=True)
+class Reading:
+    """An accepted sample, screened and placed in its ring and phase."""
+
+    time_ms: int
+    ring: int
+    phase: Phase
+    values: dict[str, float]  # the valid readings
+    invalid: dict[str, str]  # channel → reason
+    # Thrust, speed, torque, rpm and chamber pressure over about the last step's length.
+    # None unless the sample is to be scored.
+    smooth: dict[str, float] | None
+    elapsed_s: float  # since the sample before; 0 after a gap
+    advance_mm: float
+
+
+@dataclass(frozen=True, slots=True)
+class RingEnd:
+    ring: int
+
+
 @dataclass(frozen=True, slots=True)
 class Step:
     """About 50 mm of steady boring within one ring: the beat of every window and delay.

@@ -1,0 +1,7 @@
+"""Shifts, for the reports."""
+
+from monitor.core.machine import Settings
+
+
+class ReportSettings(Settings):
+    pass

@@ -1,0 +1,1 @@
+"""Training and judging models, from files or the store."""
