@@ -17,6 +17,10 @@ DEVIATION_VERTICAL = "deviation_vertical_mm"
 DEVIATION_HORIZONTAL = "deviation_horizontal_mm"
 CHAINAGE = "chainage_m"
 
+LOADS = (THRUST, SPEED, TORQUE, RPM)
+# These come from the guidance system, and go out together when it loses its target.
+GUIDANCE = frozenset({ROLL, PITCH, YAW, DEVIATION_VERTICAL, DEVIATION_HORIZONTAL, CHAINAGE})
+
 
 @dataclass(frozen=True, slots=True)
 class ChannelSpec:
@@ -27,11 +31,13 @@ class ChannelSpec:
     max_jump: float = inf
     # Boring this far without the last digit changing means a stuck sensor.
     stuck_after_mm: float = inf
+    moves_with_jacks: bool = False  # so the time since the last sample widens `max_jump`
 
 
+RING_SPEC = ChannelSpec("", -100, 30_000)
 # Wide enough for the largest machines built, narrow enough to catch sentinels.
 _FIXED = {
-    RING: ChannelSpec("", -100, 30_000),
+    RING: RING_SPEC,
     THRUST: ChannelSpec("kN", -500, 400_000, stuck_after_mm=300),
     SPEED: ChannelSpec("mm/min", -3_000, 500, stuck_after_mm=1_500),
     TORQUE: ChannelSpec("kN·m", -200, 150_000, stuck_after_mm=300),
@@ -45,7 +51,7 @@ _FIXED = {
     CHAINAGE: ChannelSpec("m", -100_000, 5_000_000, max_jump=5),
 }
 _JACK = ChannelSpec("bar", -5, 700, stuck_after_mm=750)
-_STROKE = ChannelSpec("mm", -50, 4_000, max_jump=20, stuck_after_mm=50)
+_STROKE = ChannelSpec("mm", -50, 4_000, max_jump=20, stuck_after_mm=50, moves_with_jacks=True)
 
 
 def jack_channel(group: str) -> str:

@@ -1,0 +1,142 @@
+"""What the machine is doing, and how far it has come."""
+
+from dataclasses import dataclass, field
+from statistics import median_low
+
+from monitor.core.channels import RPM, SPEED, THRUST
+from monitor.core.samples import Phase
+from monitor.core.settings import PipelineSettings
+
+MIN_GAP_S = 30.0
+MAX_PERIOD_S = 75.0  # one sample a minute, with jitter
+PERIOD_INTERVALS = 9
+PAUSE_S = 15.0  # a shorter halt does not unload the cutters, so no new ramp follows
+RECENT_S = 120.0
+STEADY_SPEED_RATIOS = (0.3, 3.0)  # of the recent speed: penetration spikes as a stroke starts
+STEADY_THRUST_RATIO = 0.3  # less is a regrip or an empty stroke
+STALL_THRUST_RATIO = 0.9
+MIN_RPM = 0.05
+RETRACTED_MM = 50.0
+UNSEEN_TOLERANCE_MM = 150.0
+
+
+@dataclass(slots=True)
+class Cadence:
+    """The feed's usual interval, so that 10 Hz and one a minute each have their own gaps."""
+
+    time_ms: int | None = None
+    period_ms: int = 1000
+    intervals_ms: list[int] = field(default_factory=list)
+
+    @property
+    def too_coarse(self) -> bool:
+        return self.period_ms > MAX_PERIOD_S * 1000 and len(self.intervals_ms) > 2
+
+    def advance(self, time_ms: int) -> tuple[float, bool]:
+        """Seconds since the last sample, and whether that was a gap."""
+        before_ms, self.time_ms = self.time_ms, time_ms
+        if before_ms is None:
+            return 0.0, False
+        interval_ms = time_ms - before_ms
+        if interval_ms <= 0:  # the clock was set back
+            return self.period_ms / 1000, False
+        self.intervals_ms.append(interval_ms)
+        del self.intervals_ms[:-PERIOD_INTERVALS]
+        if interval_ms != self.period_ms:
+            self.period_ms = median_low(self.intervals_ms)
+        elapsed_s = interval_ms / 1000
+        gap = elapsed_s > MIN_GAP_S and elapsed_s > 3 * min(self.period_ms / 1000, MAX_PERIOD_S)
+        return elapsed_s, gap
+
+
+@dataclass(slots=True)
+class Motion:
+    distance_mm: float = 0.0
+    advance_mm: float = 0.0  # of the last sample
+    push_mm: float = 0.0  # since the last stop; 0 during one
+    push_s: float = 0.0
+    paused_s: float = 0.0
+    recent_speed_mm_min: float = 0.0
+    recent_thrust_kn: float = 0.0
+    # As of the last sample that advanced.
+    stroke_mm: float | None = None
+    ring: int | None = None
+    unseen_s: float = 0.0
+    building: bool = False
+    # What happened since the last step began. The step takes and clears them.
+    after_gap: bool = False
+    strokes_reset: bool = False
+
+    def note_gap(self, gap_s: float) -> None:
+        self.unseen_s += gap_s
+
+    def classify(
+        self,
+        values: dict[str, float],
+        stroke_mm: float | None,
+        ring: int,
+        elapsed_s: float,
+        settings: PipelineSettings,
+    ) -> Phase:
+        self.advance_mm = 0.0
+        speed = values.get(SPEED)
+        if speed is None:
+            self.unseen_s += elapsed_s
+            return Phase.UNKNOWN
+        if stroke_mm is not None and stroke_mm < (self.stroke_mm or 0.0) - RETRACTED_MM:
+            self.building = True
+        turning = values.get(RPM, MIN_RPM) >= MIN_RPM
+        thrust_kn = values.get(THRUST)
+        loaded = thrust_kn is None or thrust_kn > STEADY_THRUST_RATIO * self.recent_thrust_kn
+        # Jacks that go out to meet a new segment show as speed too.
+        if speed < settings.phases.min_speed_mm_min or (self.building and not turning):
+            return self._standing(thrust_kn or 0.0, elapsed_s)
+        if self.unseen_s or self.building:
+            self._resume(speed, stroke_mm, ring, settings.ring_length_m * 1000)
+        low, high = STEADY_SPEED_RATIOS
+        even = low * self.recent_speed_mm_min <= speed <= high * self.recent_speed_mm_min
+        self._push(speed, thrust_kn, elapsed_s)
+        self.stroke_mm, self.ring = self.stroke_mm if stroke_mm is None else stroke_mm, ring
+        ramped = self.push_mm > settings.phases.ramp_mm
+        return Phase.STEADY if ramped and even and turning and loaded else Phase.RAMPING
+
+    def _standing(self, thrust_kn: float, elapsed_s: float) -> Phase:
+        self.paused_s += elapsed_s
+        if self.paused_s >= PAUSE_S or self.building:
+            self.push_mm = self.push_s = 0.0
+        if self.building:
+            return Phase.RING_BUILDING
+        stalled = thrust_kn >= STALL_THRUST_RATIO * self.recent_thrust_kn > 0
+        return Phase.STALLED if stalled else Phase.STOPPED
+
+    def _resume(self, speed: float, stroke_mm: float | None, ring: int, ring_mm: float) -> None:
+        """Boring again after a ring build or a gap. The strokes tell what went unseen."""
+        possible_mm = max(speed, self.recent_speed_mm_min) * self.unseen_s / 60
+        unseen_mm, builds = 0.0, int(self.building)
+        if stroke_mm is None or self.stroke_mm is None or self.ring is None:
+            self.after_gap |= possible_mm > UNSEEN_TOLERANCE_MM
+        elif self.unseen_s:
+            builds = max(builds, abs(ring - self.ring))
+            unseen_mm = min(max(stroke_mm - self.stroke_mm + builds * ring_mm, 0), 3 * possible_mm)
+            self.after_gap |= unseen_mm > UNSEEN_TOLERANCE_MM
+        self.distance_mm += unseen_mm
+        self.advance_mm = 0.0 if builds else unseen_mm
+        self.strokes_reset |= builds > 0
+        if builds or (self.unseen_s >= PAUSE_S and unseen_mm < possible_mm / 2):
+            self.push_mm = self.push_s = 0.0
+        self.unseen_s, self.building = 0.0, False
+
+    def _push(self, speed: float, thrust_kn: float | None, elapsed_s: float) -> None:
+        advance_mm = speed * elapsed_s / 60
+        self.advance_mm += advance_mm
+        self.distance_mm += advance_mm
+        self.push_mm += advance_mm
+        self.push_s += elapsed_s
+        self.paused_s = 0.0
+        weight = min(1.0, elapsed_s / min(self.push_s, RECENT_S)) if self.push_s else 1.0
+        self.recent_speed_mm_min += weight * (speed - self.recent_speed_mm_min)
+        if thrust_kn is not None:
+            # Across pushes, so that an empty stroke is judged by the last loaded one.
+            self.recent_thrust_kn += min(1.0, elapsed_s / RECENT_S) * (
+                thrust_kn - self.recent_thrust_kn
+            )

@@ -1,0 +1,79 @@
+"""Sets aside readings that no working sensor can have given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from monitor.core.channels import GUIDANCE, LOADS, RING, SPEED, YAW, ChannelSpec
+from monitor.core.samples import Sample
+
+# A jump is real once this many readings in a row agree on it.
+AGREEING_READINGS = 3
+# So many sensors do not fail in the same instant: the row's values sit in the wrong columns.
+SHIFTED_ROW_CHANNELS = 3
+# After this many bad readings a channel is a dead sensor, and says nothing about its row.
+DEAD_AFTER_READINGS = 10
+RETRACT_MM_S = 100.0
+
+
+@dataclass(slots=True)
+class Screen:
+    believed: dict[str, float] = field(default_factory=dict)
+    doubted: dict[str, tuple[float, int]] = field(default_factory=dict)  # value, times read
+    bad_streaks: dict[str, int] = field(default_factory=dict)
+
+    def check(
+        self, sample: Sample, specs: Mapping[str, ChannelSpec], elapsed_s: float
+    ) -> tuple[dict[str, float], dict[str, str]]:
+        """The valid readings, and the reason for each of the others."""
+        values: dict[str, float] = {}
+        suspect: dict[str, str] = {}
+        believed = self.believed
+        for channel, value in sample.values.items():
+            spec = specs.get(channel)
+            if spec is None:
+                continue
+            if not spec.low <= value <= spec.high:  # NaN too
+                suspect[channel] = "out_of_range"
+            elif abs(value - believed.get(channel, value)) <= spec.max_jump or self._believe(
+                channel, value, spec.max_jump + _travel(sample, spec, elapsed_s)
+            ):
+                values[channel] = value
+            else:
+                suspect[channel] = "jump"
+        if suspect or self.bad_streaks:
+            self._weigh_row(values, suspect)
+        believed.update(values)
+        return values, sample.invalid | suspect
+
+    def _believe(self, channel: str, value: float, allowed: float) -> bool:
+        if _change(channel, value, self.believed[channel]) <= allowed:
+            return True
+        doubted_value, count = self.doubted.get(channel, (value, 0))
+        count = count + 1 if _change(channel, value, doubted_value) <= allowed else 1
+        self.doubted[channel] = (value, count)
+        return count >= AGREEING_READINGS
+
+    def _weigh_row(self, values: dict[str, float], suspect: dict[str, str]) -> None:
+        self.bad_streaks = {channel: self.bad_streaks.get(channel, 0) + 1 for channel in suspect}
+        witnesses = sum(
+            streak <= DEAD_AFTER_READINGS and channel not in GUIDANCE
+            for channel, streak in self.bad_streaks.items()
+        )
+        if witnesses < SHIFTED_ROW_CHANNELS:
+            self.doubted = {name: doubt for name, doubt in self.doubted.items() if name in suspect}
+            return
+        for channel in [name for name in values if name not in LOADS and name != RING]:
+            del values[channel]
+            suspect[channel] = "shifted_row"
+
+
+def _change(channel: str, value: float, before: float) -> float:
+    return abs((value - before + 180) % 360 - 180) if channel == YAW else abs(value - before)
+
+
+def _travel(sample: Sample, spec: ChannelSpec, elapsed_s: float) -> float:
+    """How far a jack can have moved since the last sample."""
+    if not spec.moves_with_jacks:
+        return 0.0
+    speed_mm_s = sample.values.get(SPEED, 0.0) / 60
+    return elapsed_s * (3 * speed_mm_s if 0 < speed_mm_s < RETRACT_MM_S else RETRACT_MM_S)

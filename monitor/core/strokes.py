@@ -1,0 +1,33 @@
+"""The mean jack stroke, and the advance speed that follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# Strokes come in whole millimetres, so a speed needs a span of them.
+SPEED_SPAN_S = 20.0
+
+
+@dataclass(slots=True)
+class StrokeGauge:
+    speed_mm_min: float | None = None
+    count: int = 0  # of the strokes in the mean
+    span_start_mm: float = 0.0
+    span_s: float = 0.0
+
+    def read(
+        self, values: dict[str, float], channels: Sequence[str], elapsed_s: float, *, gap: bool
+    ) -> float | None:
+        strokes = [values[channel] for channel in channels if channel in values]
+        self.span_s += elapsed_s
+        if not strokes:
+            if gap or self.span_s > 3 * SPEED_SPAN_S:
+                self.speed_mm_min, self.count = None, 0
+            return None
+        mean_mm = sum(strokes) / len(strokes)
+        if gap or len(strokes) != self.count:
+            self.speed_mm_min = None if gap else self.speed_mm_min
+            self.count, self.span_start_mm, self.span_s = len(strokes), mean_mm, 0.0
+        elif self.span_s >= SPEED_SPAN_S:
+            self.speed_mm_min = (mean_mm - self.span_start_mm) / self.span_s * 60
+            self.span_start_mm, self.span_s = mean_mm, 0.0
+        return mean_mm
