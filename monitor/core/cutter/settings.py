@@ -1,7 +1,52 @@
 """The `cutter` table of a machine."""
 
+from typing import Self
+
+from pydantic import Field, model_validator
+
 from monitor.core.machine import Settings
 
 
+class Stratum(Settings):
+    """Ground that reaches from this ring or chainage up to that of the next stratum."""
+
+    name: str = Field(min_length=1, max_length=80)
+    from_ring: int | None = None
+    from_chainage_m: float | None = None
+
+    @model_validator(mode="after")
+    def _has_one_start(self) -> Self:
+        if (self.from_ring is None) == (self.from_chainage_m is None):
+            raise ValueError("give either from_ring or from_chainage_m")
+        return self
+
+
 class CutterSettings(Settings):
-    pass
+    alarm_after_m: float = Field(default=2.0, ge=0.2, le=20)
+    learn_m: float = Field(default=4.0, ge=1, le=50)
+    baseline_m: int = Field(default=24, ge=2, le=100)
+    relearn_after_m: int = Field(default=15, ge=2, le=100)
+    strata: tuple[Stratum, ...] = Field(default=(), max_length=1_000)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.learn_m > self.baseline_m:
+            raise ValueError("learn_m must not exceed baseline_m")
+        if self.relearn_after_m <= self.alarm_after_m:
+            raise ValueError("relearn_after_m must exceed alarm_after_m")
+        if len({stratum.from_ring is None for stratum in self.strata}) > 1:
+            raise ValueError("strata must all start at rings, or all at chainages")
+        return self
+
+    def stratum_at(self, ring: int, chainage_m: float | None) -> str | None:
+        """The stratum's name: empty before the first one, None if the position is unknown."""
+        reached = []
+        for stratum in self.strata:
+            by_ring = stratum.from_chainage_m is None
+            start = stratum.from_ring if by_ring else stratum.from_chainage_m
+            position = ring if by_ring else chainage_m
+            if position is None or start is None:
+                return None
+            if start <= position:
+                reached.append((start, stratum.name))
+        return max(reached)[1] if reached else ""

@@ -1,0 +1,100 @@
+"""The inputs of a cutter model, for the live monitor, replay and training alike."""
+
+from collections.abc import Mapping
+from math import nan, pi
+from typing import NamedTuple
+
+from monitor.core.channels import CHAMBER, ROLL, RPM, SPEED, THRUST, TORQUE
+
+NEEDED_CHANNELS = (THRUST, SPEED, TORQUE, RPM)
+RAW_INPUTS = (*NEEDED_CHANNELS, CHAMBER, ROLL)
+RELATIVE_INPUTS = (
+    "penetration_change_pct",
+    "thrust_excess_pct",
+    "torque_excess_pct",
+    "torque_ratio_pct",
+    "ground_scatter_pct",
+)
+INPUTS = RAW_INPUTS + RELATIVE_INPUTS
+
+# How the forces on a disc grow with penetration.
+NORMAL_FORCE_EXPONENT = 1 / 3
+ROLLING_FORCE_EXPONENT = 5 / 6
+# On a pressurised shield, net thrust is a small difference of large figures, one of them from a
+# diameter that may be a default. It is never taken as less than this share of the total.
+MIN_NET_SHARE = 0.2
+KN_PER_BAR_M2 = 100
+
+
+class Load(NamedTuple):
+    """What the cutterhead achieved, and what that took."""
+
+    penetration_mm_rev: float
+    thrust_kn: float
+    torque_knm: float
+    chamber_bar: float | None
+
+
+class Reference(NamedTuple):
+    """The usual load in this ground, and how far torque strays from it from metre to metre."""
+
+    load: Load
+    scatter_pct: float
+
+
+def face_kn_per_bar(diameter_m: float) -> float:
+    return KN_PER_BAR_M2 * pi * diameter_m**2 / 4
+
+
+def missing_channels(values: Mapping[str, float]) -> list[str]:
+    """A boring machine reads above zero on all four, so a zero is no reading either."""
+    return [channel for channel in NEEDED_CHANNELS if values.get(channel, 0.0) <= 0]
+
+
+def load_of(values: Mapping[str, float]) -> Load | None:
+    get = values.get
+    thrust, speed, torque, rpm = get(THRUST, 0.0), get(SPEED, 0.0), get(TORQUE, 0.0), get(RPM, 0.0)
+    if thrust <= 0 or speed <= 0 or torque <= 0 or rpm <= 0:
+        return None
+    return Load(speed / rpm, thrust, torque, get(CHAMBER))
+
+
+def expected_forces(load: Load, usual: Load, kn_per_bar: float) -> tuple[float, float]:
+    """Thrust and torque of sound cutters in the usual ground, at this penetration and pressure."""
+    depth = load.penetration_mm_rev / usual.penetration_mm_rev
+    face_kn = (usual.chamber_bar or 0.0) * kn_per_bar
+    net_kn = max(usual.thrust_kn - face_kn, MIN_NET_SHARE * usual.thrust_kn)
+    thrust_kn = usual.thrust_kn + net_kn * (depth**NORMAL_FORCE_EXPONENT - 1)
+    if load.chamber_bar is not None and usual.chamber_bar is not None:
+        thrust_kn += load.chamber_bar * kn_per_bar - face_kn
+    return (
+        max(thrust_kn, MIN_NET_SHARE * usual.thrust_kn),
+        usual.torque_knm * depth**ROLLING_FORCE_EXPONENT,
+    )
+
+
+def input_row(
+    load: Load,
+    values: Mapping[str, float],
+    roll_deg: float | None,
+    reference: Reference | None,
+    kn_per_bar: float,
+) -> tuple[float, ...]:
+    """All of INPUTS, in order. With no reference yet, the load is its own."""
+    usual, scatter_pct = reference or (load, 0.0)
+    expected_thrust_kn, expected_torque_knm = expected_forces(load, usual, kn_per_bar)
+    thrust = load.thrust_kn / expected_thrust_kn
+    torque = load.torque_knm / expected_torque_knm
+    return (
+        load.thrust_kn,
+        values[SPEED],
+        load.torque_knm,
+        values[RPM],
+        nan if load.chamber_bar is None else load.chamber_bar,
+        nan if roll_deg is None else roll_deg,
+        100 * (load.penetration_mm_rev / usual.penetration_mm_rev - 1),
+        100 * (thrust - 1),
+        100 * (torque - 1),
+        100 * (torque / thrust - 1),
+        scatter_pct,
+    )
