@@ -1,0 +1,1 @@
+"""Model files, their scoring and their fitting."""
