@@ -1,17 +1,86 @@
 """The broker, InfluxDB and the local store."""
 
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
 from monitor.core.machine import Settings
+
+# Thirty days of unbroken boring at 1 Hz, with a margin: docs/operations.md has the measurement.
+DEFAULT_MB_PER_MACHINE = 2_500
+
+
+def _beside_configuration(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", "")) / path.expanduser()
+
+
+_File = Annotated[Path, AfterValidator(_beside_configuration)]
 
 
 class MqttSettings(Settings):
-    host: str = "127.0.0.1"
-    port: int = 1883
+    host: str = Field(default="127.0.0.1", min_length=1, max_length=253)
+    port: int = Field(default=1883, ge=1, le=65535)
+    # It also names the status topic, so it holds nothing that a topic parses.
+    client_id: str | None = Field(default=None, pattern=r"^\w[\w.-]{0,99}$")
+    keepalive_s: int = Field(default=15, ge=1, le=3600)
+    username: str | None = Field(default=None, min_length=1, max_length=1000)
+    tls: bool = False
+    ca_file: _File | None = None
+    cert_file: _File | None = None
+    key_file: _File | None = None
+
+    @field_validator("host")
+    @classmethod
+    def _bare_host(cls, host: str) -> str:
+        if host.count(":") == 1 or any(sign in host for sign in "/@ "):
+            raise ValueError("give only the name or address; port and tls have their own keys")
+        try:
+            host.encode("idna")
+        except UnicodeError:
+            raise ValueError("not a host name or address") from None
+        return host
+
+    @model_validator(mode="after")
+    def _files_need_tls(self) -> Self:
+        if not self.tls and (self.ca_file or self.cert_file or self.key_file):
+            raise ValueError("ca_file, cert_file and key_file need tls = true")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        return self
 
 
 class InfluxSettings(Settings):
     url: str
-    database: str = "tbm"
+    database: str = Field(default="tbm", pattern=r"^\w[\w./-]{0,127}$")
+    username: str | None = Field(default=None, pattern=r"^[^:]+$")
+    ca_file: _File | None = None
+    alarm_after_s: float = Field(default=15.0, ge=0)
+
+    @field_validator("url")
+    @classmethod
+    def _plain_url(cls, url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:  # its text may quote a password
+            usable = False
+        if "@" in url or "?" in url:
+            raise ValueError("a login goes in username and TBM_INFLUX_PASSWORD, not in the URL")
+        if not usable:
+            raise ValueError("must look like http://127.0.0.1:8086")
+        return url.rstrip("/")
+
+    @model_validator(mode="after")
+    def _authority_needs_https(self) -> Self:
+        if self.ca_file and urlsplit(self.url).scheme != "https":
+            raise ValueError("ca_file needs a url that starts with https://")
+        return self
 
 
 class StoreSettings(Settings):
-    pass
+    max_mb: float | None = Field(default=None, ge=1, le=1e9)
+
+    def cap_bytes(self, machine_count: int) -> int:
+        return int((self.max_mb or DEFAULT_MB_PER_MACHINE * machine_count) * 1_000_000)

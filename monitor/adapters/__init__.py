@@ -1,0 +1,1 @@
+"""The edges of the monitor: broker, InfluxDB, local store and push services."""

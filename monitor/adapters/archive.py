@@ -1,0 +1,129 @@
+"""The store as other commands use it, beside a running daemon or without one."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from monitor.adapters.database import (
+    INSPECTION,
+    open_for_reading,
+    open_for_writing,
+    select_rows,
+    store_path,
+    transaction,
+)
+from monitor.adapters.rows import UNREADABLE, Kind, Row, decode, sample_of
+from monitor.core.commands import Inspection
+from monitor.core.records import Advice, AlarmEvent, Minute, RingSummary, ScoredStep
+from monitor.core.samples import Sample
+from monitor.errors import InputError
+
+_PAGE_ROWS = 2_000
+_FOREVER_MS = 2**62
+
+
+class Archive:
+    """Results come in the order they were made. `start_ms` is included and `end_ms` is not."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._path = store_path(state_dir)
+        with _naming(self._path):
+            if not self._path.is_file():
+                raise InputError(f"{state_dir}: no store here; `tbm-monitor run` makes one")
+            self._connection = open_for_reading(self._path)
+
+    def __enter__(self) -> "Archive":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    def samples(
+        self, machine: str, start_ms: int | None = None, end_ms: int | None = None
+    ) -> Iterator[Sample]:
+        with _naming(self._path):
+            yield from map(sample_of, self._rows(Kind.SAMPLE, machine, start_ms, end_ms))
+
+    def rings(
+        self, machine: str, start_ms: int | None = None, end_ms: int | None = None
+    ) -> list[RingSummary]:
+        """The finished rings that overlap the span."""
+        rings = self._records(Kind.RING, machine, start_ms, None)
+        return [ring for ring in rings if end_ms is None or ring.start_ms < end_ms]
+
+    def minutes(
+        self, machine: str, start_ms: int | None = None, end_ms: int | None = None
+    ) -> list[Minute]:
+        return self._records(Kind.MINUTE, machine, start_ms, end_ms)
+
+    def steps(
+        self, machine: str, start_ms: int | None = None, end_ms: int | None = None
+    ) -> list[ScoredStep]:
+        return self._records(Kind.STEP, machine, start_ms, end_ms)
+
+    def alarm_events(
+        self, machine: str, start_ms: int | None = None, end_ms: int | None = None
+    ) -> list[AlarmEvent]:
+        return self._records(Kind.ALARM, machine, start_ms, end_ms)
+
+    def advice(
+        self, machine: str, start_ms: int | None = None, end_ms: int | None = None
+    ) -> list[Advice]:
+        """Each piece once, with what followed if that is known."""
+        given = self._records(Kind.ADVICE, machine, start_ms, end_ms)
+        return list({(advice.time_ms, advice.axis): advice for advice in given}.values())
+
+    def inspections(self, machine: str) -> list[Inspection]:
+        with _naming(self._path):
+            query = "SELECT body FROM inspections WHERE machine = ? ORDER BY ring"
+            found = self._connection.execute(query, (machine,))
+            return [INSPECTION.validate_json(body) for (body,) in found]
+
+    def _records(
+        self, kind: Kind, machine: str, start_ms: int | None, end_ms: int | None
+    ) -> list[Any]:
+        with _naming(self._path):
+            return [decode(row) for row in self._rows(kind, machine, start_ms, end_ms)]
+
+    def _rows(
+        self, kind: Kind, machine: str, start_ms: int | None, end_ms: int | None
+    ) -> Iterator[Row]:
+        """In pages, because a long read would keep the daemon from trimming its write-ahead log."""
+        wanted = "machine = ? AND kind = ? AND time_ms >= ? AND time_ms < ?"
+        values = (machine, kind, start_ms or 0, _FOREVER_MS if end_ms is None else end_ms)
+        if kind is not Kind.SAMPLE:
+            yield from select_rows(self._connection, f"WHERE {wanted} ORDER BY sequence", values)
+            return
+        query = f"SELECT min(sequence), max(sequence) FROM records WHERE {wanted}"
+        first, last = self._connection.execute(query, values).fetchone()
+        clause = (
+            f"NOT INDEXED WHERE {wanted} AND sequence BETWEEN ? AND ? ORDER BY sequence LIMIT ?"
+        )
+        while page := select_rows(self._connection, clause, (*values, first, last, _PAGE_ROWS)):
+            yield from page
+            first = page[-1].sequence + 1
+
+
+def record_inspections(state_dir: Path, machine: str, inspections: Sequence[Inspection]) -> None:
+    """One row a ring: a repeat replaces. The daemon takes up new ones within a second."""
+    path = store_path(state_dir)
+    with _naming(path):
+        state_dir.mkdir(parents=True, exist_ok=True)
+        with closing(open_for_writing(path, 30.0)) as connection, transaction(connection):
+            connection.executemany(
+                "INSERT INTO inspections VALUES (?, ?, ?, 0) ON CONFLICT DO UPDATE"
+                " SET body = excluded.body, applied = 0 WHERE body != excluded.body",
+                [(machine, found.ring, INSPECTION.dump_json(found)) for found in inspections],
+            )
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise InputError(f"{path}: {error}") from None
+    except UNREADABLE:
+        raise InputError(f"{path}: a record in the store is damaged") from None

@@ -1,0 +1,146 @@
+"""The connection to the broker. All that reaches into aiomqtt's private parts is here."""
+
+import asyncio
+import logging
+import socket
+import ssl
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import aiomqtt
+from aiomqtt.exceptions import MqttConnectError
+from paho.mqtt.client import MQTTMessage
+
+from monitor.adapters.tls import verifying_context
+from monitor.config.secrets import read_secret
+from monitor.config.services import MqttSettings
+from monitor.errors import InputError
+
+# The libraries log each packet; what matters reaches the caller as an error.
+_QUIET = logging.Logger("mqtt", logging.CRITICAL)
+
+
+def client_options(settings: MqttSettings) -> dict[str, Any]:
+    """Arguments for `aiomqtt.Client`. InputError if a secret or certificate cannot be read."""
+    password = read_secret("TBM_MQTT_PASSWORD")
+    if password and not settings.username:
+        raise InputError("mqtt.username: needed, because TBM_MQTT_PASSWORD is set")
+    return {
+        "hostname": settings.host,
+        "port": settings.port,
+        "keepalive": settings.keepalive_s,
+        "username": settings.username,
+        "password": password.get_secret_value() if password else None,
+        "tls_context": _tls_context(settings) if settings.tls else None,
+        "socket_options": [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+        "logger": _QUIET,
+    }
+
+
+def _tls_context(settings: MqttSettings) -> ssl.SSLContext:
+    context = verifying_context("mqtt", settings.ca_file)
+    if settings.cert_file:
+        secret = read_secret("TBM_MQTT_KEY_PASSWORD")
+        # Never None, or OpenSSL would ask on the terminal and wait there.
+        password = secret.get_secret_value() if secret else ""
+        try:
+            context.load_cert_chain(settings.cert_file, settings.key_file, password)
+        except OSError as error:
+            raise InputError(
+                f"mqtt.cert_file, mqtt.key_file: {error.strerror} "
+                "(an encrypted key needs TBM_MQTT_KEY_PASSWORD)"
+            ) from None
+    return context
+
+
+def visiting_client(settings: MqttSettings) -> aiomqtt.Client:
+    """For `async with`: the daemon's login, but a session of its own that leaves nothing behind."""
+    return _Client(**client_options(settings), max_queued_incoming_messages=10_000)
+
+
+async def subscribe(client: aiomqtt.Client, filters: Sequence[str]) -> list[str]:
+    """Subscribes at QoS 1. Returns the filters that the broker refused, which raises nothing."""
+    codes = await client.subscribe([(topic_filter, 1) for topic_filter in filters])
+    return [name for name, code in zip(filters, codes, strict=True) if not code < 0x80]
+
+
+def describe_failure(error: aiomqtt.MqttError, settings: MqttSettings) -> str:
+    broker = f"the broker at {settings.host}:{settings.port}"
+    if isinstance(error, MqttConnectError):
+        return f"{broker} refused the login: {error}"
+    return f"no connection to {broker}: {error.__cause__ or error}"
+
+
+class _Client(aiomqtt.Client):
+    """Fails at once when the broker hangs up on a login, and leaves no socket open."""
+
+    async def __aenter__(self) -> "_Client":
+        try:
+            return await super().__aenter__()
+        except aiomqtt.MqttError:
+            self._client._sock_close()
+            raise
+
+    def _on_disconnect(self, *arguments: Any, **options: Any) -> None:
+        if not self._connected.done():
+            reason = "it hung up before answering; check mqtt.tls and the client certificate"
+            self._connected.set_exception(aiomqtt.MqttError(reason))
+        super()._on_disconnect(*arguments, **options)
+
+
+class Session(_Client):
+    """One connection of a persistent session, whose messages are acknowledged by hand.
+
+    Make a new one for each connection: a packet id means nothing on the next.
+    """
+
+    def __init__(
+        self,
+        options: dict[str, Any],
+        client_id: str,
+        will: aiomqtt.Will,
+        receive: Callable[["Session", MQTTMessage], None],
+    ) -> None:
+        super().__init__(**options, identifier=client_id, clean_session=False, will=will)
+        self._client.manual_ack_set(True)
+        self._receive = receive
+        self._paused: asyncio.TimerHandle | None = None
+
+    async def lost(self) -> None:
+        """Raises MqttError once the connection has ended."""
+        await asyncio.wait([self._disconnected])
+        raise aiomqtt.MqttError(str(self._disconnected.exception() or "disconnected"))
+
+    def acknowledge(self, packet_ids: Iterable[int]) -> None:
+        if self._client.is_connected():
+            for packet_id in packet_ids:
+                self._client.ack(packet_id, 1)
+
+    def pause_reading(self) -> None:
+        """Leaves further messages with the broker, whatever their QoS."""
+        if self._paused is None and (connection := self._client.socket()):
+            self._loop.remove_reader(connection.fileno())
+            self._excuse_ping()
+
+    def resume_reading(self) -> None:
+        if self._paused is not None and (connection := self._client.socket()):
+            self._paused.cancel()
+            self._paused = None
+            self._loop.add_reader(connection.fileno(), self._read)
+            self._loop.call_soon(self._read)
+
+    def _excuse_ping(self) -> None:
+        # The answer to a ping lies unread behind the messages, so paho must not wait for it.
+        self._client._ping_t = 0
+        if self._client.socket():
+            self._paused = self._loop.call_later(0.5, self._excuse_ping)
+
+    def _read(self) -> None:
+        self._client.loop_read()
+        connection = self._client.socket()
+        # Bytes that TLS has already decrypted do not make the socket readable.
+        if self._paused is None and isinstance(connection, ssl.SSLSocket) and connection.pending():
+            self._loop.call_soon(self._read)
+
+    def _on_message(self, client: object, userdata: object, message: MQTTMessage) -> None:
+        self._receive(self, message)

@@ -1,0 +1,215 @@
+"""Records as rows of the store.
+
+Samples are nearly all of it, so they are packed floats whose names stand once, in a layout.
+Every other record is JSON.
+"""
+
+import json
+import struct
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from math import nan
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+
+from monitor.core.modelling import Explanation
+from monitor.core.records import (
+    Advice,
+    AlarmEvent,
+    ClockShift,
+    Minute,
+    RingSummary,
+    ScoredSample,
+    ScoredStep,
+)
+from monitor.core.samples import Phase, Sample
+
+
+class Kind(StrEnum):
+    SAMPLE = "sample"
+    STEP = "step"
+    MINUTE = "minute"
+    RING = "ring"
+    ALARM = "alarm"
+    ADVICE = "advice"
+    CLOCK_SHIFT = "clock_shift"
+    SET_ASIDE = "set_aside"
+
+
+@dataclass(frozen=True, slots=True)
+class SetAside:
+    """A line that InfluxDB refused for good."""
+
+    time_ms: int
+    line: str
+    reason: str
+
+
+JsonRecord = ScoredStep | Minute | RingSummary | AlarmEvent | Advice | ClockShift | SetAside
+
+_JSON_KINDS: dict[type, tuple[Kind, str]] = {  # and the attribute that holds the row's time
+    ScoredStep: (Kind.STEP, "step.time_ms"),
+    Minute: (Kind.MINUTE, "time_ms"),
+    RingSummary: (Kind.RING, "end_ms"),
+    AlarmEvent: (Kind.ALARM, "time_ms"),
+    Advice: (Kind.ADVICE, "time_ms"),
+    ClockShift: (Kind.CLOCK_SHIFT, "time_ms"),
+    SetAside: (Kind.SET_ASIDE, "time_ms"),
+}
+_ADAPTERS: dict[str, TypeAdapter[Any]] = {
+    kind: TypeAdapter(record_type) for record_type, (kind, _) in _JSON_KINDS.items()
+}
+
+# The order of these two is part of the stored format.
+AXIS_FIELDS = (
+    "pressure_difference_bar",
+    "effort_bar",
+    "response_mm_m",
+    "scpi",
+    "score",
+    "literal_scpi",
+)
+_PHASES = ("stopped", "ring_building", "ramping", "steady", "stalled", "unknown")
+
+_axis_values = attrgetter(*AXIS_FIELDS)
+# What reading a damaged row raises.
+UNREADABLE = (ValueError, LookupError, TypeError, struct.error)
+
+
+@dataclass(frozen=True)
+class ModelLayout:
+    name: str  # "source version"
+    base: float
+    inputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a sample's floats are, in order. NaN stands for no value.
+
+    First the channels. With `steering`: AXIS_FIELDS for each axis, slope variance and reserve.
+    Then each model's output and SHAP values: cutter, vertical, horizontal.
+    """
+
+    channels: tuple[str, ...]
+    steering: bool
+    models: tuple[ModelLayout | None, ...]
+
+    @cached_property
+    def text(self) -> bytes:
+        return _LAYOUT.dump_json(self)
+
+    @cached_property
+    def id(self) -> int:
+        """From the content, so that a row needs no store to be made."""
+        return int.from_bytes(blake2b(self.text, digest_size=6).digest(), signed=True)
+
+    @cached_property
+    def packing(self) -> struct.Struct:
+        count = len(self.channels) + self.steering * (2 * len(AXIS_FIELDS) + 2)
+        count += sum(1 + len(model.inputs) for model in self.models if model)
+        return struct.Struct(f"<iB{count}d")
+
+
+_LAYOUT = TypeAdapter(Layout)
+
+
+@lru_cache(maxsize=1024)
+def parse_layout(text: bytes) -> Layout:
+    return _LAYOUT.validate_json(text)
+
+
+class Row(NamedTuple):
+    sequence: int
+    machine: str
+    kind: str
+    time_ms: int
+    # How often the source's clock had gone back, if this time may have been seen before; else 0.
+    lap: int
+    layout: Layout | None
+    body: bytes
+
+
+def encode(record: JsonRecord) -> tuple[Kind, int, bytes]:
+    """Kind, time and body."""
+    kind, time_attribute = _JSON_KINDS[type(record)]
+    return kind, attrgetter(time_attribute)(record), _ADAPTERS[kind].dump_json(record)
+
+
+def decode(row: Row) -> Any:
+    """The record of any row but a sample's."""
+    return _ADAPTERS[row.kind].validate_json(row.body)
+
+
+class SamplePacker:
+    """Packs the samples of one machine."""
+
+    def __init__(self) -> None:
+        self._channels: dict[str, None] = {}  # all seen so far, so that layouts stay few
+        self._layouts: dict[tuple[object, ...], Layout] = {}
+
+    def pack(self, sample: ScoredSample) -> tuple[Layout, bytes]:
+        values, steering = sample.values, sample.steering
+        if not values.keys() <= self._channels.keys():
+            self._channels = dict.fromkeys(sorted({*self._channels, *values}))
+            self._layouts.clear()
+        numbers = [values.get(channel, nan) for channel in self._channels]
+        if steering:
+            measures = (
+                *_axis_values(steering.vertical),
+                *_axis_values(steering.horizontal),
+                steering.slope_variance,
+                steering.reserve_bar,
+            )
+            numbers += [nan if measure is None else measure for measure in measures]
+        explanations = (sample.cutter, sample.attitude_vertical, sample.attitude_horizontal)
+        for explanation in filter(None, explanations):
+            numbers.append(explanation.output)
+            numbers += explanation.contributions
+        layout = self._layout(steering is not None, explanations)
+        body = layout.packing.pack(sample.ring, _PHASES.index(sample.phase), *numbers)
+        return layout, body + json.dumps(sample.invalid).encode() if sample.invalid else body
+
+    def _layout(self, steering: bool, explanations: tuple[Explanation | None, ...]) -> Layout:
+        key = (steering, *(found and found.model.version for found in explanations))
+        if key not in self._layouts:
+            if len(self._layouts) > 16:  # each refit brings new ones
+                self._layouts.clear()
+            models = tuple(_model_layout(found) if found else None for found in explanations)
+            self._layouts[key] = Layout(tuple(self._channels), steering, models)
+        return self._layouts[key]
+
+
+def _model_layout(explanation: Explanation) -> ModelLayout:
+    model = explanation.model
+    names = tuple(model_input.name for model_input in model.card.inputs)
+    return ModelLayout(f"{model.card.source} {model.version}", float(model.base), names)
+
+
+class Unpacked(NamedTuple):
+    layout: Layout
+    ring: int
+    phase: Phase
+    numbers: list[float]
+    invalid: dict[str, str]
+
+
+def unpack(row: Row) -> Unpacked:
+    if row.layout is None:
+        raise LookupError("a sample without its layout")
+    ring, phase, *numbers = row.layout.packing.unpack_from(row.body)
+    invalid = row.body[row.layout.packing.size :]
+    return Unpacked(
+        row.layout, ring, Phase(_PHASES[phase]), numbers, json.loads(invalid) if invalid else {}
+    )
+
+
+def sample_of(row: Row) -> Sample:
+    """The readings that were valid, and why the others were not."""
+    layout, _, _, numbers, invalid = unpack(row)
+    readings = zip(layout.channels, numbers, strict=False)
+    return Sample(row.time_ms, {name: value for name, value in readings if value == value}, invalid)
