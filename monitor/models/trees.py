@@ -119,7 +119,8 @@ def _xgboost_tree(tree: dict[str, Any]) -> Tree:
     return Tree(
         left=tree["left_children"],
         right=tree["right_children"],
-        column=tree["split_indices"],
+        # A pruned node stays in the lists, with a marker for its column.
+        column=np.where(np.less(tree["left_children"], 0), 0, tree["split_indices"]).tolist(),
         threshold=np.where(rounds_down, midpoints, np.nextafter(midpoints, -np.inf)).tolist(),
         missing_goes_left=[bool(flag) for flag in tree["default_left"]],
         value=conditions.tolist(),
