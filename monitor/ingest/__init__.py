@@ -1,0 +1,1 @@
+"""Gateway payloads and recorded files, turned into samples."""

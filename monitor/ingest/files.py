@@ -1,0 +1,118 @@
+"""Recorded files, as samples in time order."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from math import isfinite, isnan
+from pathlib import Path
+from tempfile import TemporaryFile
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from monitor.config.intake import IntakeSettings
+from monitor.core.records import Refusal
+from monitor.core.samples import Sample
+from monitor.errors import InputError
+from monitor.ingest.columns import Layout, find_layout
+from monitor.ingest.formats import SUFFIXES, open_sheets
+from monitor.ingest.mapping import NOT_A_NUMBER, ChannelMap
+from monitor.ingest.rows import read_rows
+from monitor.ingest.sorting import Rows, RowSorter
+from monitor.ingest.stamps import DateEvidence, StampReader
+
+log = logging.getLogger(__name__)
+
+# The share of a whole replay that reading takes, for the progress bar.
+_READING_SHARE = 0.15
+
+
+def read_samples(
+    paths: Sequence[Path],
+    machine: IntakeSettings,
+    timezone: ZoneInfo,
+    on_progress: Callable[[float], None] | None = None,
+) -> Iterator[list[Sample | Refusal]]:
+    """Batches: first the refused rows, then the samples. `on_progress` is given 0 to 1.
+
+    Every file is read before the first sample, so an InputError comes before any result.
+    """
+    report = on_progress or (lambda _: None)
+    channels = ChannelMap(machine)
+    layouts = find_layouts(paths, machine, channels)
+    present = {slot for layout in layouts for slot in layout.slot_columns}
+    slots = [slot for slot in channels.slots.values() if slot in present]
+    evidence = DateEvidence(layouts)
+    with TemporaryFile() as scratch:
+        sorter = RowSorter(scratch, 1 + len(slots))
+        for count, layout in enumerate(layouts, 1):
+            stamps = StampReader(layout, machine.time, timezone, evidence)
+            for rows, refusals in read_rows(layout, slots, stamps, machine.files.decimal):
+                sorter.add(rows)
+                if refusals:
+                    yield list(refusals)
+            report(_READING_SHARE * count / len(layouts))
+        if not sorter.row_count:
+            raise InputError(f"{layouts[0].sheet.name}: no rows of data below the header")
+        done = 0
+        for rows in sorter.batches():
+            yield _samples(rows, slots, channels)
+            done += len(rows)
+            report(_READING_SHARE + (1 - _READING_SHARE) * done / sorter.row_count)
+
+
+def list_files(paths: Sequence[Path]) -> list[Path]:
+    """Folders opened at any depth; each file once, in an order that the caller's cannot change."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = [path]
+        if path.is_dir():
+            found = [
+                file
+                for file in path.rglob("*")
+                if file.suffix.lower() in SUFFIXES
+                and file.is_file()
+                and not any(part.startswith(".") for part in file.relative_to(path).parts)
+            ]
+            if not found:
+                raise InputError(f"{path}: no CSV, TSV, Excel, Parquet or JSON Lines file in it")
+        # Excel leaves ~$name beside each workbook that is open.
+        files.update({file.resolve(): file for file in found if not file.name.startswith("~$")})
+    return [files[key] for key in sorted(files)]
+
+
+def find_layouts(
+    paths: Sequence[Path], machine: IntakeSettings, channels: ChannelMap
+) -> list[Layout]:
+    layouts: list[Layout] = []
+    skipped: list[str] = []
+    for path in list_files(paths):
+        sheets = open_sheets(path, machine.files.encoding, machine.gateway.under)
+        found = [layout for sheet in sheets if (layout := find_layout(sheet, machine, channels))]
+        layouts += found
+        if not found:
+            skipped.append(str(path))
+    names = ", ".join(skipped[:3]) + (f" and {len(skipped) - 3} more" if len(skipped) > 3 else "")
+    if not layouts:
+        tags = [tags[0] for name, tags in machine.channel_tags().items() if tags][1:5]
+        raise InputError(
+            f"{names or 'the files'}: no header with columns such as {', '.join(tags)}. Map the "
+            "site's names in a configuration (--config); `tbm-monitor check --draft` starts one"
+        )
+    if skipped:
+        log.warning("Left out, having no telemetry columns: %s", names)
+    return layouts
+
+
+def _samples(rows: Rows, slots: list[str], channels: ChannelMap) -> list[Sample | Refusal]:
+    times_ms = rows[:, 0].astype(np.int64).tolist()
+    complete = np.isfinite(rows).all(axis=1).tolist()
+    samples: list[Sample | Refusal] = []
+    for time_ms, cells, is_complete in zip(times_ms, rows[:, 1:].tolist(), complete, strict=True):
+        values = dict(zip(slots, cells, strict=False))
+        invalid = {}
+        if not is_complete:
+            for slot in [slot for slot, value in values.items() if not isfinite(value)]:
+                if not isnan(values.pop(slot)):
+                    invalid[slot] = NOT_A_NUMBER
+        samples.append(channels.sample(time_ms, values, invalid))
+    return samples

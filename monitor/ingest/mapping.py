@@ -1,0 +1,92 @@
+"""From a site's tags and units to channels. Files and messages share it, so they agree exactly."""
+
+from dataclasses import dataclass
+from math import atan, degrees, isfinite
+
+from monitor.config.intake import ChannelSource, IntakeSettings, fold_name
+from monitor.config.units import Conversion, conversion
+from monitor.core.channels import (
+    CHAINAGE,
+    CHAMBER,
+    DEVIATION_HORIZONTAL,
+    DEVIATION_VERTICAL,
+    PITCH,
+    RING,
+    ROLL,
+    YAW,
+    channel_specs,
+)
+from monitor.core.samples import Sample
+
+# Why a reading is in `Sample.invalid`.
+NOT_A_NUMBER = "not_a_number"
+BAD_QUALITY = "bad_quality"
+
+# What a guidance system may send by itself. Without anything from the PLC it makes no sample.
+GUIDANCE = frozenset({RING, ROLL, PITCH, YAW, DEVIATION_VERTICAL, DEVIATION_HORIZONTAL, CHAINAGE})
+# Tried in this order when the configuration names no time tag.
+TIME_NAMES = ("time", "timestamp", "datetime", "date/time", "ts", "时间", "日期时间", "采集时间")
+
+
+@dataclass(frozen=True, slots=True)
+class _Rule:
+    slot: str
+    factor: float
+    is_slope: bool
+    signed: bool
+    no_reading: tuple[float, ...]
+
+
+class ChannelMap:
+    """Each tag fills one slot, which has its channel's name unless sensors share the channel."""
+
+    def __init__(self, machine: IntakeSettings) -> None:
+        specs = channel_specs(machine.groups)
+        self.slots: dict[str, str] = {}  # folded tag → slot
+        self._rules: list[_Rule] = []
+        self._chamber_slots: list[str] = []
+        self._chamber = specs[CHAMBER]
+        for channel, tags in machine.channel_tags().items():
+            slots = [channel] if len(tags) == 1 else [f"{channel}:{tag}" for tag in tags]
+            self.slots.update(zip(map(fold_name, tags), slots, strict=True))
+            if len(slots) > 1:
+                self._chamber_slots = slots
+            if source := machine.channels.get(channel):
+                rules = (_rule(slot, source, specs[channel].unit) for slot in slots)
+                self._rules += [r for r in rules if r != _Rule(r.slot, 1.0, False, False, ())]
+
+    def sample(self, time_ms: int, values: dict[str, float], invalid: dict[str, str]) -> Sample:
+        """Converts finite readings by slot, in place."""
+        for rule in self._rules:
+            reading = values.get(rule.slot)
+            if reading is None:
+                continue
+            value = reading * rule.factor + 0.0  # adding zero turns a flipped -0.0 into 0.0
+            if reading in rule.no_reading or not isfinite(value):
+                del values[rule.slot]
+                invalid[rule.slot] = BAD_QUALITY if isfinite(value) else NOT_A_NUMBER
+            elif rule.is_slope:
+                values[rule.slot] = degrees(atan(value))
+            else:
+                values[rule.slot] = abs(value) if rule.signed else value
+        if self._chamber_slots:
+            self._combine_chamber(values, invalid)
+        return Sample(time_ms, values, invalid)
+
+    def _combine_chamber(self, values: dict[str, float], invalid: dict[str, str]) -> None:
+        """The mean of the working sensors: one sentinel must not spoil the others."""
+        readings = [values.pop(slot) for slot in self._chamber_slots if slot in values]
+        reasons = [invalid.pop(slot) for slot in self._chamber_slots if slot in invalid]
+        working = [value for value in readings if self._chamber.low <= value <= self._chamber.high]
+        if working:
+            values[CHAMBER] = sum(working) / len(working)
+        elif readings:
+            values[CHAMBER] = readings[0]  # for the pipeline to call out of range
+        elif reasons:
+            invalid[CHAMBER] = reasons[0]
+
+
+def _rule(slot: str, source: ChannelSource, channel_unit: str) -> _Rule:
+    change = Conversion() if source.unit is None else conversion(source.unit, channel_unit)
+    factor = change.factor * source.scale * (-1 if source.flip else 1)
+    return _Rule(slot, factor, change.is_slope, source.signed, source.no_reading)

@@ -1,0 +1,54 @@
+"""Any number of rows put in time order, in bounded memory and with one file handle."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[np.float64]  # the first column is the time
+
+_BLOCK_ROWS = 128
+_BATCH_ROWS = 2048
+
+
+class RowSorter:
+    """A merge sort through a scratch file. Rows of equal time keep the order they came in."""
+
+    def __init__(self, scratch: IO[bytes], width: int) -> None:
+        self._scratch = scratch
+        self._width = width
+        self.row_count = 0
+        self._blocks: list[tuple[float, int, int]] = []  # first time, first row, rows
+
+    def add(self, rows: Rows) -> None:
+        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        self._scratch.write(rows.tobytes())
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            count = min(_BLOCK_ROWS, len(rows) - start)
+            self._blocks.append((float(rows[start, 0]), self.row_count + start, count))
+        self.row_count += len(rows)
+
+    def batches(self) -> Iterator[Rows]:
+        """Blocks are loaded by their first time; what precedes the next block's is final."""
+        blocks = sorted(self._blocks, reverse=True)
+        waiting = np.empty((0, self._width + 1))
+        while blocks:
+            parts, loaded = [waiting], 0
+            # Loading as much as is waiting keeps the work linear when all blocks overlap.
+            while blocks and loaded < max(_BATCH_ROWS, len(waiting)):
+                parts.append(self._load(*blocks.pop()[1:]))
+                loaded += len(parts[-1])
+            rows = np.concatenate(parts)
+            rows = rows[np.lexsort((rows[:, -1], rows[:, 0]))]
+            final = int(np.searchsorted(rows[:, 0], blocks[-1][0])) if blocks else len(rows)
+            for start in range(0, final, _BATCH_ROWS):
+                yield rows[start : min(start + _BATCH_ROWS, final), :-1]
+            waiting = rows[final:]
+
+    def _load(self, first_row: int, count: int) -> Rows:
+        """The block, with each row's place in the scratch file as a last column."""
+        row_bytes = 8 * self._width
+        self._scratch.seek(first_row * row_bytes)
+        rows = np.frombuffer(self._scratch.read(count * row_bytes)).reshape(count, self._width)
+        return np.column_stack([rows, np.arange(first_row, first_row + count)])
