@@ -159,7 +159,7 @@ class Alarm:
 
 @dataclass(frozen=True, slots=True)
 class AlarmEvent:
-    """A line of the journal. Its time is later than that of the last event of its kind."""
+    """A line of the journal. It never shares its time with the last event of its kind."""
 
     time_ms: int
     ring: int | None

@@ -22,7 +22,7 @@ class Screen:
     bad_streaks: dict[str, int] = field(default_factory=dict)
 
     def check(
-        self, sample: Sample, specs: Mapping[str, ChannelSpec], elapsed_s: float
+        self, sample: Sample, specs: Mapping[str, ChannelSpec], elapsed_s: float, *, pushing: bool
     ) -> tuple[dict[str, float], dict[str, str]]:
         """The valid readings, and the reason for each of the others."""
         values: dict[str, float] = {}
@@ -35,7 +35,7 @@ class Screen:
             if not spec.low <= value <= spec.high:  # NaN too
                 suspect[channel] = "out_of_range"
             elif abs(value - believed.get(channel, value)) <= spec.max_jump or self._believe(
-                channel, value, spec.max_jump + _travel(sample, spec, elapsed_s)
+                channel, value, spec.max_jump + elapsed_s * _travel_mm_s(sample, spec, pushing)
             ):
                 values[channel] = value
             else:
@@ -71,9 +71,9 @@ def _change(channel: str, value: float, before: float) -> float:
     return abs((value - before + 180) % 360 - 180) if channel == YAW else abs(value - before)
 
 
-def _travel(sample: Sample, spec: ChannelSpec, elapsed_s: float) -> float:
-    """How far a jack can have moved since the last sample."""
+def _travel_mm_s(sample: Sample, spec: ChannelSpec, pushing: bool) -> float:
+    """How fast a jack can have moved since the last sample."""
     if not spec.moves_with_jacks:
         return 0.0
     speed_mm_s = sample.values.get(SPEED, 0.0) / 60
-    return elapsed_s * (3 * speed_mm_s if 0 < speed_mm_s < RETRACT_MM_S else RETRACT_MM_S)
+    return 3 * speed_mm_s if pushing and 0 < speed_mm_s < RETRACT_MM_S else RETRACT_MM_S

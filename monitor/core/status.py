@@ -13,6 +13,7 @@ class MachineStatus:
     ring: int | None
     phase: Phase
     ring_advance_mm: float
+    period_s: float | None  # the feed's usual interval
     # One for every kind. While the feed is lost, none that depends on it is GOOD.
     assessments: dict[AlarmKind, Assessment]
     alarms: dict[AlarmKind, Alarm]

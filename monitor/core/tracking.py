@@ -85,7 +85,8 @@ class Tracker:
             elapsed_s = 0.0 if gap else interval_s
             if gap:
                 motion.note_gap(interval_s)
-            values, invalid = state.screen.check(sample, self._specs, interval_s)
+            pushing = motion.advance_mm > 0 and not gap
+            values, invalid = state.screen.check(sample, self._specs, interval_s, pushing=pushing)
             if state.sensors.stuck:
                 state.sensors.mask(values, invalid)
             stroke_mm = state.gauge.read(values, self._strokes, interval_s, gap=gap)

@@ -1,0 +1,85 @@
+"""Judges the sensors: a channel that stays invalid or missing while the machine bores."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from monitor.core.assessments import Assessment, Level
+from monitor.core.channels import GUIDANCE, RING
+from monitor.core.phrases import say
+from monitor.core.samples import Phase, Reading
+
+ATTENTION_READINGS = 5
+ALARM_MM = 150.0
+GUIDANCE_ALARM_MM = 1_000.0  # a blocked line of sight is routine
+RECOVERY_MM = 50.0
+# A channel that has been absent for so long was taken out of the feed on purpose.
+FORGET_MM = 30_000.0
+# With no way to tell the advance, a fault ages as if the machine were boring.
+BLIND_SPEED_MM_S = 0.5
+
+_GOOD = Assessment(Level.GOOD, (say("sensor.good"),))
+
+
+@dataclass(slots=True)
+class Fault:
+    stuck: bool = False
+    readings: int = 0
+    bad_mm: float = 0.0
+    good_mm: float = 0.0
+    alarmed: bool = False
+
+
+@dataclass(slots=True)
+class SensorWatch:
+    known: list[str] = field(default_factory=list)
+    faults: dict[str, Fault] = field(default_factory=dict)
+
+    def read(self, reading: Reading) -> bool:
+        """Whether the assessment may have changed."""
+        values, invalid = reading.values, reading.invalid
+        if not invalid and not self.faults and list(values) == self.known:
+            return False
+        self.known = [*values, *(channel for channel in self.known if channel not in values)]
+        blind = reading.phase is Phase.UNKNOWN
+        advance_mm = reading.elapsed_s * BLIND_SPEED_MM_S if blind else reading.advance_mm
+        for channel in dict.fromkeys([*self.known[len(values) :], *invalid]):
+            self._worsen(channel, invalid.get(channel), advance_mm)
+        for channel in [channel for channel in self.faults if channel in values]:
+            fault = self.faults[channel]
+            fault.good_mm += advance_mm
+            if not fault.alarmed or fault.good_mm >= RECOVERY_MM:
+                del self.faults[channel]
+        return True
+
+    def keep_only(self, channels: Container[str]) -> None:
+        self.known = [channel for channel in self.known if channel in channels]
+        self.faults = {name: fault for name, fault in self.faults.items() if name in channels}
+
+    def assess(self) -> Assessment:
+        shown = {
+            c: f for c, f in self.faults.items() if f.readings >= ATTENTION_READINGS or f.alarmed
+        }
+        if not shown:
+            return _GOOD
+        message = tuple(
+            say(key, channels=",".join(channels))
+            for key, stuck in (("sensor.stuck", True), ("sensor.invalid", False))
+            if (channels := sorted(c for c, fault in shown.items() if fault.stuck == stuck))
+        )
+        alarmed = any(fault.alarmed for fault in shown.values())
+        return Assessment(Level.ALARM if alarmed else Level.ATTENTION, message)
+
+    def _worsen(self, channel: str, reason: str | None, advance_mm: float) -> None:
+        fault = self.faults.setdefault(channel, Fault())
+        fault.stuck = reason == "stuck"
+        fault.readings += 1
+        fault.bad_mm += advance_mm
+        fault.good_mm = 0.0
+        limit_mm = GUIDANCE_ALARM_MM if channel in GUIDANCE or channel == RING else ALARM_MM
+        # A stuck sensor has served its delay in being found.
+        fault.alarmed |= fault.stuck or (
+            fault.bad_mm >= limit_mm and fault.readings >= ATTENTION_READINGS
+        )
+        if reason is None and fault.bad_mm >= FORGET_MM:
+            del self.faults[channel]
+            self.known = [name for name in self.known if name != channel]
