@@ -1,5 +1,6 @@
 """The `tbm-monitor` command."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -34,6 +35,8 @@ def build_app(first_argument: str = "") -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Set before NumPy loads. Scoring is one thread, and idle BLAS threads spin and take memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         build_app(*arguments[:1])(arguments, prog_name="tbm-monitor")

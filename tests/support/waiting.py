@@ -1,0 +1,13 @@
+"""Waiting on a condition, with a deadline long enough for a loaded machine."""
+
+import time
+
+
+def wait_until(condition, what, timeout_s=60.0):
+    """The condition's first true result."""
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {timeout_s:.0f} s in vain for {what}")
+        time.sleep(0.05)
+    return result
