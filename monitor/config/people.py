@@ -1,11 +1,57 @@
 """The driver's page and notifications."""
 
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
+
 from monitor.core.machine import Settings
+from monitor.core.records import Priority
+
+# The name goes into that of an environment variable.
+RouteName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_]{1,32}$")]
 
 
 class WebSettings(Settings):
-    port: int = 8080
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8080, ge=1, le=65535)
+    tls_certificate: Path | None = None
+    tls_key: Path | None = None  # not needed if the certificate's file holds the key too
+
+    @field_validator("tls_certificate", "tls_key")
+    @classmethod
+    def _beside_configuration(cls, path: Path | None, info: ValidationInfo) -> Path | None:
+        folder: Path = (info.context or {}).get("folder", Path())
+        return path and folder / path.expanduser()
+
+    @model_validator(mode="after")
+    def _key_has_certificate(self) -> Self:
+        if self.tls_key and not self.tls_certificate:
+            raise ValueError("tls_key needs tls_certificate")
+        return self
+
+
+class Occasion(StrEnum):
+    """Why a notification is sent."""
+
+    ESCALATION = "escalation"
+    ALARM = "alarm"
+    CLEARED = "cleared"
+
+
+class RouteSettings(Settings):
+    """Who is told what. The address is a secret, so it comes from `TBM_NOTIFY_<NAME>`."""
+
+    priorities: frozenset[Priority] = Field(default=frozenset(Priority), min_length=1)
+    events: frozenset[Occasion] = Field(
+        default=frozenset({Occasion.ALARM, Occasion.ESCALATION}), min_length=1
+    )
+    machines: frozenset[str] | None = Field(default=None, min_length=1)  # None: all
+    language: Literal["en", "zh"] | None = None  # None: the site's
 
 
 class NotifySettings(Settings):
-    pass
+    escalate_after_s: float = Field(default=600.0, gt=0)
+    repeat_after_s: float = Field(default=600.0, ge=0)
+    routes: dict[RouteName, RouteSettings] = Field(default_factory=dict, max_length=32)

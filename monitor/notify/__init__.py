@@ -1,0 +1,1 @@
+"""Notifications: who is told of an alarm, when, and in what words."""

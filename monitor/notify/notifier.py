@@ -1,0 +1,138 @@
+"""Watches the alarms and serves each route from a task of its own."""
+
+import asyncio
+import logging
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from monitor.config import Config
+from monitor.config.secrets import read_secret
+from monitor.errors import InputError
+from monitor.live import LiveMonitor
+from monitor.notify.board import Board
+from monitor.notify.ledger import Ledger, Memory, Notice
+from monitor.notify.pacing import Pacing
+from monitor.notify.wording import compose
+
+if TYPE_CHECKING:
+    from monitor.adapters.push import PushService
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY_S = 1.0
+SAVE_TIMERS_EVERY_S = 30.0
+# On shutdown, a send in flight gets this long: unrecorded, it would go out again after a restart.
+LAST_SEND_S = 3.0
+_FAILING_NOTE = "notify.failing"
+
+
+def check_routes(config: Config) -> None:
+    for name, route in config.notify.routes.items():
+        if unknown := sorted((route.machines or set()) - config.machines.keys()):
+            raise InputError(f"notify.routes.{name}.machines: there is no machine {unknown[0]!r}")
+        _open_service(name)
+
+
+async def run_notifier(live: LiveMonitor, config: Config) -> None:
+    """Runs until cancelled."""
+    if not config.notify.routes:
+        await asyncio.Future()
+    board = Board()
+    routes = [
+        _Route(name, live, config, await _recall(live, name)) for name in config.notify.routes
+    ]
+    async with asyncio.TaskGroup() as tasks:
+        for route in routes:
+            tasks.create_task(route.serve(board))
+        published = None
+        while True:
+            lagging = live.health().lagging
+            for machine in config.machines:
+                view = await live.view(machine)
+                board.update(machine, view.status, monotonic(), lagging=lagging)
+            failing = " ".join(route.name for route in routes if route.pacing.failing)
+            if failing != published:
+                await live.save_note(_FAILING_NOTE, published := failing)
+            await asyncio.sleep(LOOK_EVERY_S)
+
+
+async def failing_routes(live: LiveMonitor, config: Config) -> list[str]:
+    """The routes whose last message did not get through."""
+    if not config.notify.routes:
+        return []
+    return (await live.load_note(_FAILING_NOTE) or "").split()
+
+
+def _open_service(route: str) -> "PushService":
+    # Apprise and its plug-ins take over 20 MB, which a site without routes is spared.
+    from monitor.adapters.push import PushService
+
+    secret_name = f"TBM_NOTIFY_{route.upper()}"
+    if (url := read_secret(secret_name)) is None:
+        raise InputError(
+            f"notify.routes.{route}: put its Apprise address in the environment variable "
+            f"{secret_name}, or in a file named by {secret_name}_FILE"
+        )
+    return PushService(url, secret_name)
+
+
+async def _recall(live: LiveMonitor, route: str) -> Memory:
+    try:
+        return Memory.model_validate_json(await live.load_note(f"notify.route.{route}") or "{}")
+    except ValidationError:
+        log.warning("route %s: its record is unreadable, so standing alarms are sent again", route)
+        return Memory()
+
+
+class _Route:
+    def __init__(self, name: str, live: LiveMonitor, config: Config, memory: Memory) -> None:
+        settings = config.notify.routes[name]
+        self.name = name
+        self.pacing = Pacing()
+        self._live = live
+        self._language = settings.language or config.language
+        self._timezone = config.timezone
+        self._service = _open_service(name)
+        self._ledger = Ledger(config.notify, settings, memory)
+        self._saved = memory.model_dump_json()
+
+    async def serve(self, board: Board) -> None:
+        looked_s = saved_s = monotonic()
+        try:
+            while True:
+                await asyncio.sleep(LOOK_EVERY_S)
+                now_s = monotonic()
+                owed = self._ledger.advance(board.alarms, now_s - looked_s)
+                looked_s = now_s
+                delivered = owed and now_s >= self.pacing.next_send_s and await self._send(owed)
+                if delivered or now_s - saved_s >= SAVE_TIMERS_EVERY_S:
+                    await self._save()
+                    saved_s = now_s
+        except asyncio.CancelledError:
+            await self._save()
+            raise
+
+    async def _send(self, notices: list[Notice]) -> bool:
+        message = compose(notices, self._language, self._timezone)
+        sending = self._service.send(message.title, message.body, message.tone)
+        try:
+            await asyncio.wait([sending])
+        finally:
+            await asyncio.wait([sending], timeout=LAST_SEND_S)
+            if delivered := sending.done() and sending.result():
+                self._ledger.record(notices)
+        if delivered:
+            log.info("route %s: sent %r", self.name, message.title)
+            self.pacing.delivered(monotonic())
+        else:
+            if not self.pacing.failing:
+                log.warning("route %s: the message did not get through; trying again", self.name)
+            self.pacing.failed(monotonic())
+        return delivered
+
+    async def _save(self) -> None:
+        if (note := self._ledger.memory.model_dump_json()) != self._saved:
+            await self._live.save_note(f"notify.route.{self.name}", note)
+            self._saved = note
