@@ -1,0 +1,1 @@
+"""The driver's page, and the endpoints for health checks and metrics."""

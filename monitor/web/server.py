@@ -1,0 +1,91 @@
+"""Listens for the page's requests."""
+
+import asyncio
+import errno
+import logging
+import os
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from monitor.config import Config
+from monitor.config.people import WebSettings
+from monitor.errors import InputError
+from monitor.live import LiveMonitor
+from monitor.web.access import PROTECTIVE_HEADERS, Gate, load_password, load_tls
+from monitor.web.endpoints import Endpoints
+
+log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 200
+MAX_BODY_BYTES = 4096
+IDLE_CONNECTION_S = 30.0
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a malformed request with its bytes, which may hold the password."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | ConnectionError)
+
+
+log.addFilter(_is_our_fault)
+
+
+def check_access(config: Config) -> None:
+    load_password(config.web)
+    load_tls(config.web)
+
+
+async def serve_page(live: LiveMonitor, config: Config) -> None:
+    """Runs until cancelled."""
+    gate = Gate(load_password(config.web))
+    app = web.Application(middlewares=[gate.admit], client_max_size=MAX_BODY_BYTES)
+    app.add_routes(Endpoints(live, config, gate).routes())
+    app.on_response_prepare.append(_protect)
+    runner = web.AppRunner(
+        app,
+        logger=log,
+        access_log=None,
+        auto_decompress=False,
+        keepalive_timeout=IDLE_CONNECTION_S,
+        shutdown_timeout=1.0,
+    )
+    await runner.setup()
+    try:
+        assert runner.server is not None
+        listener = await _listen(runner.server, config.web)
+        try:
+            await asyncio.Future()
+        finally:
+            listener.close()
+    finally:
+        await runner.cleanup()
+
+
+async def _protect(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(PROTECTIVE_HEADERS)
+
+
+async def _listen(server: web.Server, settings: WebSettings) -> asyncio.Server:
+    def accept() -> asyncio.Protocol:
+        # The oldest gives way. A browser just connects again, so idle sockets lock nobody out.
+        for connection in server.connections[: 1 - MAX_CONNECTIONS]:
+            connection.force_close()
+        return server()
+
+    tls = load_tls(settings)
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    address = f"{host}:{settings.port}"
+    try:
+        listener = await asyncio.get_running_loop().create_server(
+            accept, settings.host, settings.port, ssl=tls, ssl_handshake_timeout=tls and 5.0
+        )
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(
+                f"web.port: {address} is in use; stop what listens there, or choose another port"
+            ) from None
+        cause = os.strerror(error.errno) if error.errno in errno.errorcode else "no such address"
+        raise InputError(f"web.host, web.port: cannot listen on {address}: {cause}") from None
+    log.info("the driver's page is at %s://%s/", "https" if tls else "http", address)
+    return listener

@@ -1,0 +1,85 @@
+// The alarm banner: the most pressing alarm in full, and a chip for each of the others.
+
+import { html, icon } from "./dom.js";
+import { label } from "./labels.js";
+
+const AWAITS_ACKNOWLEDGEMENT = ["unacknowledged", "returned_unacknowledged"];
+const IS_ANNOUNCED = ["unacknowledged", "acknowledged"];
+
+export function alarmBanner(alarms, { chosenKind, isLost, isStale }) {
+  if (alarms.length === 0) {
+    return isStale ? [] : [html("p", { class: "calm" }, label("page.no_alarms"))];
+  }
+  const lead =
+    alarms.find((alarm) => alarm.kind === chosenKind) ??
+    alarms.find((alarm) => IS_ANNOUNCED.includes(alarm.state));
+  const others = alarms.filter((alarm) => alarm !== lead).map((alarm) => chip(alarm, isLost));
+  return [lead && inFull(lead, isLost), others.length > 0 && html("ul", { class: "chips" }, others)];
+}
+
+const marks = (alarm, look) => ({
+  class: look,
+  "data-key": alarm.kind,
+  "data-state": alarm.state,
+  "data-priority": alarm.priority,
+});
+
+const button = (verb, alarm, isLost) =>
+  html(
+    "button",
+    { "data-key": verb, "data-verb": verb, "data-kind": alarm.kind, disabled: isLost },
+    label(`page.${verb}`),
+  );
+
+const acknowledgeButton = (alarm, isLost) =>
+  AWAITS_ACKNOWLEDGEMENT.includes(alarm.state) && button("acknowledge", alarm, isLost);
+
+const captioned = (key, words) =>
+  words && html("p", { class: "action" }, html("b", {}, label(key)), words);
+
+function inFull(alarm, isLost) {
+  const facts = [
+    label(`page.priority.${alarm.priority}`),
+    alarm.since,
+    alarm.shelf || label(`page.state.${alarm.state}`),
+  ];
+  return html(
+    "article",
+    marks(alarm, "alarm"),
+    icon("alarm"),
+    html(
+      "div",
+      { class: "words" },
+      html(
+        "div",
+        { class: "headline" },
+        html("h2", {}, label(`kind.${alarm.kind}`)),
+        html("p", {}, facts.filter(Boolean).join(" · ")),
+      ),
+      html("p", { class: "evidence" }, alarm.evidence),
+      captioned("page.what_to_do", alarm.action),
+      captioned("page.advice", alarm.advice),
+    ),
+    html(
+      "div",
+      { class: "buttons" },
+      acknowledgeButton(alarm, isLost),
+      button(alarm.state === "shelved" ? "unshelve" : "shelve", alarm, isLost),
+    ),
+  );
+}
+
+const chip = (alarm, isLost) =>
+  html(
+    "li",
+    marks(alarm, "chip"),
+    html(
+      "button",
+      { "data-verb": "choose", "data-kind": alarm.kind },
+      icon("alarm"),
+      html("b", {}, label(`kind.${alarm.kind}`)),
+      alarm.state !== "unacknowledged" &&
+        html("span", {}, alarm.shelf || label(`page.state.${alarm.state}`)),
+    ),
+    acknowledgeButton(alarm, isLost),
+  );

@@ -1,0 +1,71 @@
+// Every machine on one screen, those that need someone first.
+
+import { byId, html, icon, show } from "./dom.js";
+import { label, levelWord, unconfirmed, verdict } from "./labels.js";
+
+const LEVELS = ["alarm", "stale", "attention", "calm"];
+const MOST_LARGE_CARDS = 6;
+const TOPICS = [
+  "cutter",
+  "steering_vertical",
+  "steering_horizontal",
+  "steering_reserve",
+  "deviation",
+  "data",
+];
+
+const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+const isCalling = (machine) => machine.alarms.some((alarm) => alarm.state === "unacknowledged");
+const rank = (machine) => (isCalling(machine) ? -1 : LEVELS.indexOf(machine.level));
+
+export function drawOverview(overview, isLost, addressOf) {
+  const machines = isLost ? overview.machines.map(lastKnown) : overview.machines;
+  const isCrowded = machines.length > MOST_LARGE_CARDS;
+  const find = byId("find");
+  find.hidden = !isCrowded;
+  find.placeholder = find.ariaLabel = label("page.find_machine");
+  const sought = find.value.trim().toLowerCase();
+  const shown = machines
+    .filter((machine) => machine.name.toLowerCase().includes(sought))
+    .sort((a, b) => rank(a) - rank(b) || byName(a.name, b.name));
+  show(byId("counts"), LEVELS.map((level) => count(level, machines)));
+  byId("cards").classList.toggle("crowded", isCrowded);
+  show(byId("cards"), shown.map((machine) => card(machine, isCrowded, addressOf(machine.name))));
+}
+
+function lastKnown(machine) {
+  const level = unconfirmed(machine.level);
+  const levels = TOPICS.map((topic) => [topic, unconfirmed(machine.levels[topic])]);
+  const causes = level === "alarm" ? machine.causes : "";
+  return { ...machine, level, causes, phase: "", levels: Object.fromEntries(levels) };
+}
+
+function count(level, machines) {
+  const number = machines.filter((machine) => machine.level === level).length;
+  return number > 0 && html("li", {}, verdict(level), html("b", {}, number));
+}
+
+function card(machine, isCrowded, href) {
+  const ring = machine.ring !== null && `${label("page.ring")} ${machine.ring}`;
+  return html(
+    "a",
+    {
+      class: "tile card",
+      href,
+      "data-key": machine.name,
+      "data-level": machine.level,
+      "data-state": isCalling(machine) && "unacknowledged",
+    },
+    html("div", { class: "head" }, html("h2", {}, machine.name), verdict(machine.level)),
+    html("p", { class: "causes" }, [ring, machine.phase].filter(Boolean).join(" · ")),
+    isCrowded && html("p", { class: "causes" }, machine.causes),
+    html("ul", {}, TOPICS.map((topic) => topicLine(topic, machine.levels[topic], isCrowded))),
+  );
+}
+
+function topicLine(topic, level, isCrowded) {
+  const name = label(topic === "data" ? "page.data" : `kind.${topic}`);
+  if (!isCrowded) return html("li", { class: "line" }, html("span", {}, name), verdict(level));
+  const title = `${name}: ${levelWord(level)}`;
+  return html("li", { class: "level", "data-level": level, title }, icon(level));
+}
