@@ -1,0 +1,1 @@
+"""Training of cutter models: a site's own from its inspections, and the starter."""
