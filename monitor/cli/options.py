@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from monitor.errors import InputError
+
 ConfigOption = Annotated[
     Path | None,
     typer.Option(
@@ -16,3 +18,10 @@ MachineOption = Annotated[
     str | None, typer.Option("--machine", help="Which machine, if the configuration has several.")
 ]
 OutOption = Annotated[Path, typer.Option("--out", file_okay=False, help="Folder for the results.")]
+
+
+def make_out_folder(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--out {out}: {error.strerror}") from None

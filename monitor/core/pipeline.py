@@ -66,6 +66,10 @@ class Pipeline:
         self._last_steady: ScoredSample | None = None
         self._held_s = 0.0
 
+    @property
+    def ring(self) -> int | None:
+        return self._memory.sample.tracker.ring
+
     def process(self, items: Iterable[Sample | Refusal | Command]) -> list[Record]:
         """The records are the same however the stream is cut into batches."""
         for item in items:
@@ -104,7 +108,7 @@ class Pipeline:
         cadence = state.tracker.cadence
         return MachineStatus(
             time_ms=cadence.time_ms,
-            ring=state.tracker.ring,
+            ring=self.ring,
             phase=Phase.UNKNOWN if self._feed_lost() else self._phase or Phase.UNKNOWN,
             ring_advance_mm=state.ring.advance_mm if state.ring else 0.0,
             period_s=cadence.period_ms / 1000 if cadence.intervals_ms else None,
@@ -192,7 +196,7 @@ class Pipeline:
         )
 
     def _obey(self, command: Command) -> None:
-        now = Moment(command.time_ms, self._memory.sample.tracker.ring)
+        now = Moment(command.time_ms, self.ring)
         match command:
             case Tick():
                 self._tick(command, now)

@@ -1,0 +1,51 @@
+"""Feeds recorded files to the pipeline."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from monitor.config import Config
+from monitor.core.commands import Inspection
+from monitor.core.pipeline import Pipeline
+from monitor.core.records import Record, Refusal
+from monitor.core.samples import Sample
+from monitor.ingest.files import read_samples
+from monitor.models.folder import load_model_set
+from monitor.models.shops import InProcessShop
+
+
+class Replay:
+    """Iterate once, for batches of records. Then `pipeline` holds how the recording ended."""
+
+    def __init__(
+        self,
+        files: Sequence[Path],
+        config: Config,
+        machine: str,
+        models_dir: Path | None = None,
+        inspections: Iterable[Inspection] = (),
+        on_progress: Callable[[float], None] | None = None,
+    ) -> None:
+        settings = config.machines[machine]
+        self.pipeline = Pipeline(settings, load_model_set(models_dir), InProcessShop())
+        self._batches = read_samples(files, settings, config.timezone, on_progress)
+        self._inspections = deque(sorted(inspections, key=lambda inspection: inspection.ring))
+
+    def __iter__(self) -> Iterator[list[Record]]:
+        for batch in self._batches:
+            yield self.pipeline.process(
+                self._with_inspections(batch) if self._inspections else batch
+            )
+        yield self.pipeline.finish()
+
+    def _with_inspections(
+        self, batch: list[Sample | Refusal]
+    ) -> Iterator[Sample | Refusal | Inspection]:
+        """Each is entered as the next ring begins, as a crew would have."""
+        waiting = self._inspections
+        for item in batch:
+            yield item
+            ring = self.pipeline.ring
+            while isinstance(item, Sample) and waiting and ring and ring > waiting[0].ring:
+                found = waiting.popleft()
+                yield Inspection(item.time_ms, found.ring, found.abnormal_cutters, found.note)

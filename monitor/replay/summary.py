@@ -1,0 +1,77 @@
+"""What a replay tells the terminal when it is done."""
+
+from collections import Counter
+from statistics import median
+
+from rich.console import Console
+from rich.table import Table
+
+from monitor.core.assessments import Level
+from monitor.core.records import AlarmChange, AlarmKind
+from monitor.core.samples import Phase
+from monitor.core.status import MachineStatus
+from monitor.messages import Language, render, text
+from monitor.replay.findings import Findings
+
+MAX_LISTED_ALARMS = 12
+
+_RING_RESULTS = {
+    AlarmKind.CUTTER: ("cutter_probability", "probability {:.2f}"),
+    AlarmKind.STEERING_VERTICAL: ("score_vertical", "score {:.0f}"),
+    AlarmKind.STEERING_HORIZONTAL: ("score_horizontal", "score {:.0f}"),
+    AlarmKind.STEERING_RESERVE: ("reserve_bar", "{:.0f} bar"),
+}
+_TOPICS = (*_RING_RESULTS, AlarmKind.DEVIATION, AlarmKind.SENSOR)
+
+
+def print_summary(
+    console: Console, findings: Findings, status: MachineStatus, language: Language
+) -> None:
+    rings = findings.rings
+    console.print(
+        f"Rings {rings[0].ring} to {rings[-1].ring} ({len(rings)}): "
+        f"{sum(ring.advance_mm for ring in rings) / 1000:,.1f} m, "
+        f"{sum(ring.sample_count for ring in rings):,} samples, "
+        f"{sum(ring.phase_s.get(Phase.STEADY, 0) for ring in rings) / 3600:,.1f} h of steady boring"
+    )
+    console.print(_topics(findings, status, language))
+    raised = [event for event in findings.alarm_events if event.change is AlarmChange.RAISED]
+    for event in raised[:MAX_LISTED_ALARMS]:
+        topic = text(f"kind.{event.alarm.kind}", language)
+        console.print(f"Ring {event.ring}, {topic}: {render(event.alarm.message, language)}")
+    if len(raised) > MAX_LISTED_ALARMS:
+        console.print(f"... and {len(raised) - MAX_LISTED_ALARMS} more alarms")
+    if status.invalid_readings:
+        console.print(f"Readings set aside: {_counts(Counter(status.invalid_readings))}")
+    if findings.refusals:
+        console.print(describe_refusals(findings))
+
+
+def describe_refusals(findings: Findings) -> str:
+    examples = [f"  first {why}: {what}" for why, what in findings.first_refusals.items() if what]
+    return "\n".join([f"Rows refused: {_counts(findings.refusals)}", *examples])
+
+
+def _topics(findings: Findings, status: MachineStatus, language: Language) -> Table:
+    table = Table(
+        "", "Rings assessed", "Median", "Alarms", "Rings in alarm", "At the end", box=None
+    )
+    raised = Counter(e.alarm.kind for e in findings.alarm_events if e.change is AlarmChange.RAISED)
+    for kind in _TOPICS:
+        assessed = typical = ""
+        if kind in _RING_RESULTS:
+            name, pattern = _RING_RESULTS[kind]
+            values = [v for ring in findings.rings if (v := getattr(ring, name)) is not None]
+            assessed, typical = str(len(values)), pattern.format(median(values)) if values else ""
+        assessment = status.assessments[kind]
+        end = text(f"level.{assessment.level}", language)
+        if assessment.level is Level.NOT_ASSESSED:
+            end += f": {render(assessment.message[:1], language)}"
+        in_alarm = sum(kind in ring.alarms for ring in findings.rings)
+        topic = text(f"kind.{kind}", language)
+        table.add_row(topic, assessed, typical, str(raised[kind]), str(in_alarm), end)
+    return table
+
+
+def _counts(counter: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counter.most_common())

@@ -1,0 +1,21 @@
+"""Where training gets its samples."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from monitor.adapters.archive import Archive
+from monitor.config import Config
+from monitor.core.samples import Sample
+from monitor.ingest.files import read_samples
+from monitor.progress import progress_bar
+
+
+def drive_samples(files: list[Path], config: Config, machine: str) -> Iterator[Sample]:
+    """From the files or, with none, from the daemon's store."""
+    if not files:
+        with Archive(config.state_dir) as archive:
+            yield from archive.samples(machine)
+        return
+    with progress_bar("Reading") as report:
+        for batch in read_samples(files, config.machines[machine], config.timezone, report):
+            yield from (item for item in batch if isinstance(item, Sample))
