@@ -1,0 +1,125 @@
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import CancelledError
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+
+from monitor.core.modelling import FitJob
+from monitor.models.shops import InProcessShop, SubprocessShop
+from tests.models.boosters import card_for, names_for, random_data
+from tests.support.waiting import wait_until
+
+
+def job(seed=0, tree_count=8):
+    rows, targets = random_data(seed, missing_share=0.05)
+    card = replace(card_for(names_for(4), "attitude_vertical"), source="refit")
+    parameters = {"max_depth": 3, "subsample": 0.7, "colsample_bytree": 0.8}
+    return FitJob(card, rows, targets, np.linspace(0.5, 1, len(rows)), parameters, tree_count)
+
+
+def text_in_process(fit_job):
+    return InProcessShop().start_fit(fit_job).result().text
+
+
+@pytest.fixture
+def shop():
+    with closing(SubprocessShop()) as shop:
+        yield shop
+
+
+def stopped_child(shop):
+    """A child that has worked and is now frozen, so that it cannot finish its next job."""
+    shop.start_fit(job()).result()
+    os.kill(shop.child_pid, signal.SIGSTOP)
+    return shop.child_pid
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_fit_learns_its_targets():
+    fit_job = job(tree_count=40)
+    model = InProcessShop().start_fit(fit_job).result()
+    assert np.var(model.predict(fit_job.rows) - fit_job.targets) < 0.4 * np.var(fit_job.targets)
+    assert InProcessShop().load(model.text) is model
+
+
+def test_both_shops_give_the_same_text_in_any_order(shop):
+    pending = [shop.start_fit(job(seed % 5)) for seed in range(40)]
+    expected = [text_in_process(job(seed)) for seed in range(5)]
+    assert len(set(expected)) == 5
+    assert [fit.result().text for fit in reversed(pending)][::-1] == expected * 8
+    assert psutil.Process(shop.child_pid).nice() >= min(19, psutil.Process().nice() + 10)
+
+
+def test_a_job_that_xgboost_refuses_gives_no_model_and_harms_no_other(shop, caplog):
+    bad = replace(job(), targets=np.full(300, np.nan))
+    for either in (shop, InProcessShop()):
+        assert either.start_fit(bad).result() is None
+        assert either.start_fit(job()).result() is not None
+        assert either.load("{") is None
+    assert caplog.text.count("The fit of attitude_vertical failed") == 2
+
+
+def test_a_killed_child_changes_no_result(shop):
+    pid = stopped_child(shop)
+    pending = [shop.start_fit(job(seed)) for seed in range(50)]  # more than a pipe holds
+    os.kill(pid, signal.SIGKILL)
+    assert pending[0].result().text == text_in_process(job(0))
+    assert pending[49].result().text == text_in_process(job(49))
+
+
+def test_a_hung_child_is_replaced(shop, monkeypatch):
+    pid = stopped_child(shop)
+    monkeypatch.setattr(shop, "_fit_timeout_s", 0.05)
+    pending = shop.start_fit(job(1))
+    wait_until(lambda: has_ended(pid), "the hung child to be killed")
+    monkeypatch.undo()
+    assert pending.result().text == text_in_process(job(1))
+
+
+def test_an_idle_child_ends_and_the_next_job_starts_another():
+    with closing(SubprocessShop(idle_s=0.05)) as shop:
+        assert shop.child_pid is None
+        first = shop.start_fit(job()).result()
+        wait_until(lambda: shop.child_pid is None, "the idle child to end")
+        assert shop.start_fit(job()).result() is first
+
+
+def test_closing_cancels_unfinished_jobs_instead_of_failing_them(shop):
+    pid = stopped_child(shop)
+    pending = [shop.start_fit(job(seed)) for seed in range(3)]
+    shop.close()
+    assert has_ended(pid)
+    for fit in [*pending, shop.start_fit(job())]:
+        with pytest.raises(CancelledError):
+            fit.result()
+
+
+def test_the_child_ends_when_its_parent_is_killed():
+    script = """
+import sys, numpy as np
+from monitor.core.modelling import *
+from monitor.models.shops import SubprocessShop
+card = ModelCard("attitude_vertical", "refit", (ModelInput("x", "", 0, 1),), False)
+shop = SubprocessShop(idle_s=3600)
+assert shop.start_fit(FitJob(card, np.ones((9, 1)), np.ones(9), np.ones(9), {}, 1)).result()
+assert "xgboost" not in sys.modules
+print(shop.child_pid, flush=True)
+input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as parent:
+        pid = int(parent.stdout.readline())
+        parent.kill()
+    wait_until(lambda: has_ended(pid), "the orphan to end")
