@@ -1,10 +1,9 @@
 """The usual load in the present ground: medians over the last metres of unsuspected boring."""
 
 from dataclasses import dataclass, field
-from math import log
-from statistics import median, pstdev
+from statistics import median
 
-from monitor.core.cutter.features import ROLLING_FORCE_EXPONENT, Load, Reference
+from monitor.core.cutter.features import Load
 
 METRE_MM = 1000.0
 
@@ -41,7 +40,7 @@ class Baseline:
     # Metres bored under suspicion. What becomes of them depends on how the suspicion ends.
     held: list[Load] = field(default_factory=list)
     open_metre: MeanLoad = field(default_factory=MeanLoad)
-    reference: Reference | None = None
+    usual: Load | None = None
 
     def add(self, load: Load, length_mm: float, *, frozen: bool, keep_m: int) -> None:
         self.open_metre.add(load, length_mm)
@@ -50,7 +49,7 @@ class Baseline:
             self.open_metre = MeanLoad()
             self.held.append(_shortened(mean))
         elif not self.metres:
-            self.reference = Reference(mean, 0.0)
+            self.usual = mean
         if self.held and not frozen:
             self._take([*self.metres, *self.held][-keep_m:])
 
@@ -63,22 +62,17 @@ class Baseline:
 
     def _take(self, metres: list[Load]) -> None:
         self.metres, self.held = metres, []
-        self.reference = _reference(metres) if metres else None
+        self.usual = _median(metres) if metres else None
 
 
-def _reference(metres: list[Load]) -> Reference:
+def _median(metres: list[Load]) -> Load:
     pressures = [metre.chamber_bar for metre in metres if metre.chamber_bar is not None]
-    usual = Load(
+    return Load(
         median(metre.penetration_mm_rev for metre in metres),
         median(metre.thrust_kn for metre in metres),
         median(metre.torque_knm for metre in metres),
         median(pressures) if pressures else None,
     )
-    toughness = [
-        log(metre.torque_knm) - ROLLING_FORCE_EXPONENT * log(metre.penetration_mm_rev)
-        for metre in metres
-    ]
-    return Reference(usual, 100 * pstdev(toughness))
 
 
 def _shortened(load: Load) -> Load:

@@ -9,7 +9,7 @@ from monitor.core.cutter.features import Load
 # spike cannot stand in for distance.
 FULL_LOG_ODDS = 2.0
 # Shares of the evidence that raises the alarm.
-FREEZE_SHARE = 0.2
+FREEZE_SHARE = 0.5
 ATTENTION_SHARE = 0.6
 CLEAR_SHARE = 0.25
 

@@ -1,7 +1,8 @@
 """The inputs of a cutter model, for the live monitor, replay and training alike."""
 
 from collections.abc import Mapping
-from math import nan, pi
+from dataclasses import dataclass
+from math import log, nan, pi
 from typing import NamedTuple
 
 from monitor.core.channels import CHAMBER, ROLL, RPM, SPEED, THRUST, TORQUE
@@ -13,9 +14,10 @@ RELATIVE_INPUTS = (
     "thrust_excess_pct",
     "torque_excess_pct",
     "torque_ratio_pct",
-    "ground_scatter_pct",
+    "torque_scatter_pct",
 )
 INPUTS = RAW_INPUTS + RELATIVE_INPUTS
+Row = tuple[float, ...]
 
 # How the forces on a disc grow with penetration.
 NORMAL_FORCE_EXPONENT = 1 / 3
@@ -24,6 +26,9 @@ ROLLING_FORCE_EXPONENT = 5 / 6
 # diameter that may be a default. It is never taken as less than this share of the total.
 MIN_NET_SHARE = 0.2
 KN_PER_BAR_M2 = 100
+RECENT_TORQUE_MM = 2_000.0
+SCATTER_MEMORY_MM = 30_000.0
+MAX_STRAY_PCT = 50.0
 
 
 class Load(NamedTuple):
@@ -35,11 +40,24 @@ class Load(NamedTuple):
     chamber_bar: float | None
 
 
-class Reference(NamedTuple):
-    """The usual load in this ground, and how far torque strays from it from metre to metre."""
+@dataclass(slots=True)
+class TorqueScatter:
+    """How far torque strays from its last few metres, and so how little a rise in it says."""
 
-    load: Load
-    scatter_pct: float
+    length_mm: float = 0.0
+    recent_log_knm: float = 0.0
+    pct: float = 0.0
+
+    def add(self, torque_knm: float, length_mm: float) -> None:
+        self.length_mm += length_mm
+        departure = log(torque_knm) - self.recent_log_knm
+        self.recent_log_knm += self._weight(length_mm, RECENT_TORQUE_MM) * departure
+        if self.length_mm > length_mm:
+            stray_pct = min(100 * abs(departure), MAX_STRAY_PCT)
+            self.pct += self._weight(length_mm, SCATTER_MEMORY_MM) * (stray_pct - self.pct)
+
+    def _weight(self, length_mm: float, memory_mm: float) -> float:
+        return min(1.0, length_mm / min(self.length_mm, memory_mm))
 
 
 def face_kn_per_bar(diameter_m: float) -> float:
@@ -77,11 +95,12 @@ def input_row(
     load: Load,
     values: Mapping[str, float],
     roll_deg: float | None,
-    reference: Reference | None,
+    usual: Load | None,
+    scatter_pct: float,
     kn_per_bar: float,
-) -> tuple[float, ...]:
-    """All of INPUTS, in order. With no reference yet, the load is its own."""
-    usual, scatter_pct = reference or (load, 0.0)
+) -> Row:
+    """All of INPUTS, in order. With no baseline yet, the load is its own."""
+    usual = usual or load
     expected_thrust_kn, expected_torque_knm = expected_forces(load, usual, kn_per_bar)
     thrust = load.thrust_kn / expected_thrust_kn
     torque = load.torque_knm / expected_torque_knm

@@ -7,6 +7,7 @@ from monitor.core.assessments import Latch
 from monitor.core.commands import Inspection
 from monitor.core.cutter.baseline import Baseline
 from monitor.core.cutter.evidence import Evidence
+from monitor.core.cutter.features import TorqueScatter
 
 # Why a suspicion ended or the baseline began afresh. Each is a key under `cutter.turn`.
 Cause = Literal[
@@ -28,6 +29,7 @@ class CutterState:
     ring: int | None = None
     stratum: str | None = None
     baseline: Baseline = field(default_factory=Baseline)
+    scatter: TorqueScatter = field(default_factory=TorqueScatter)
     evidence: Evidence = field(default_factory=Evidence)
     turn: Turn | None = None
     missing: list[str] = field(default_factory=list)  # channels that the last step lacked

@@ -35,7 +35,7 @@ def _without_evidence(state: CutterState, settings: CutterSettings) -> tuple[Lev
         if turn.cause in _UNRESOLVED:
             return Level.ATTENTION, told
     learned_m = len(state.baseline.metres)
-    if state.baseline.reference is None and not told:
+    if state.baseline.usual is None and not told:
         return Level.NOT_ASSESSED, (say("reason.waiting"),)
     if learned_m < settings.learn_m:
         learning = say("cutter.learning", learned_m=learned_m, needed_m=settings.learn_m)
@@ -46,23 +46,23 @@ def _without_evidence(state: CutterState, settings: CutterSettings) -> tuple[Lev
 
 
 def _changes(key: str, state: CutterState, kn_per_bar: float) -> Message:
-    load, reference = state.evidence.suspect.load, state.baseline.reference
+    load, usual = state.evidence.suspect.load, state.baseline.usual
     opening = say(key, ring=state.evidence.began_ring or 0)
-    if load is None or reference is None:
+    if load is None or usual is None:
         return (opening,)
-    thrust_kn, torque_knm = expected_forces(load, reference.load, kn_per_bar)
+    thrust_kn, torque_knm = expected_forces(load, usual, kn_per_bar)
     compared = {
         "torque": (load.torque_knm, torque_knm),
         "thrust": (load.thrust_kn, thrust_kn),
-        "penetration": (load.penetration_mm_rev, reference.load.penetration_mm_rev),
+        "penetration": (load.penetration_mm_rev, usual.penetration_mm_rev),
     }
     return opening, *(
         say(
             f"cutter.change.{name}",
-            percent=round(100 * abs(value / usual - 1)),
-            side="above" if value >= usual else "below",
+            percent=round(100 * abs(value / expected - 1)),
+            side="above" if value >= expected else "below",
             value=round(value, 1),
-            usual=round(usual, 1),
+            usual=round(expected, 1),
         )
-        for name, (value, usual) in compared.items()
+        for name, (value, expected) in compared.items()
     )

@@ -7,6 +7,7 @@ from monitor.core.cutter.baseline import METRE_MM, Baseline
 from monitor.core.cutter.evidence import Evidence
 from monitor.core.cutter.features import (
     Load,
+    Row,
     face_kn_per_bar,
     input_row,
     load_of,
@@ -55,13 +56,12 @@ class CutterWatch:
             self.state.unfamiliar = Latch()
         self._scorer = self._in_charge()
 
-    def inputs(self, reading: Reading) -> tuple[float, ...] | None:
+    def inputs(self, reading: Reading) -> Row | None:
         """Every input of a steady sample, in the order of `features.INPUTS`."""
         smooth = reading.smooth
         if smooth is None or (load := load_of(smooth)) is None:
             return None
-        reference = self.state.baseline.reference
-        return input_row(load, smooth, reading.values.get(ROLL), reference, self._kn_per_bar)
+        return self._row(load, smooth, reading.values.get(ROLL))
 
     def read(self, reading: Reading, queue: ExplanationQueue) -> Explanation | None:
         row = self.inputs(reading)
@@ -74,10 +74,10 @@ class CutterWatch:
         load = load_of(step.means)
         if load is None or step.length_mm <= 0:
             return None
-        reference = state.baseline.reference
-        row = input_row(load, step.means, step.means.get(ROLL), reference, self._kn_per_bar)
+        row = self._row(load, step.means, step.means.get(ROLL))
         log_odds = self._judge_of(row, step.length_mm).log_odds(row)
         self._weigh(log_odds, load, step)
+        state.scatter.add(load.torque_knm, step.length_mm)
         self._scorer = self._in_charge()
         return probability(log_odds)
 
@@ -107,6 +107,10 @@ class CutterWatch:
         model = self._scorer.model
         return {"cutter": f"{model.card.source} {model.version}"}
 
+    def _row(self, load: Load, values: dict[str, float], roll_deg: float | None) -> Row:
+        usual, scatter_pct = self.state.baseline.usual, self.state.scatter.pct
+        return input_row(load, values, roll_deg, usual, scatter_pct, self._kn_per_bar)
+
     def _in_charge(self) -> Scorer:
         site, turn = self._site, self.state.turn
         if site is None or self.state.unfamiliar.on:
@@ -115,7 +119,7 @@ class CutterWatch:
         overruled = turn is not None and turn.cause in ("lasting", "found_sound")
         return self._starter if overruled and site.uses_raw_inputs else site
 
-    def _judge_of(self, row: tuple[float, ...], length_mm: float) -> Scorer:
+    def _judge_of(self, row: Row, length_mm: float) -> Scorer:
         """Where the site model would be guessing, the starter watches for serious damage."""
         if self._site is None:
             return self._starter

@@ -14,7 +14,7 @@ DIRECTIONS = {
     "thrust_excess_pct": 1,
     "torque_excess_pct": 1,
     "torque_ratio_pct": 1,
-    "ground_scatter_pct": 0,
+    "torque_scatter_pct": 0,
 }
 
 

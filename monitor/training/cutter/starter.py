@@ -13,6 +13,7 @@ from monitor.core.cutter.baseline import Baseline
 from monitor.core.cutter.features import (
     INPUTS,
     RELATIVE_INPUTS,
+    TorqueScatter,
     face_kn_per_bar,
     input_row,
     load_of,
@@ -83,7 +84,7 @@ def _examples(
 ) -> Iterator[tuple[tuple[float, ...], bool]]:
     """Each sound step twice, as it was and damaged, and the steps of serious damage."""
     kn_per_bar, baseline = face_kn_per_bar(settings.diameter_m), Baseline()
-    softness = _softness(random)
+    scatter, softness = TorqueScatter(), _softness(random)
     for step in drive.steps:
         values = _softened(step.means, next(softness)) if soft_zones else step.means
         bad_cutters = drive.bad_cutters[step.ring]
@@ -92,9 +93,10 @@ def _examples(
             cases = [(values, False), (damaged(values, random.uniform(*SEVERITIES)), True)]
         for case, label in cases if len(baseline.metres) >= settings.cutter.learn_m else ():
             if load := load_of(case):
-                yield input_row(load, case, None, baseline.reference, kn_per_bar), label
+                yield input_row(load, case, None, baseline.usual, scatter.pct, kn_per_bar), label
         if not bad_cutters and (load := load_of(values)):
             baseline.add(load, step.length_mm, frozen=False, keep_m=settings.cutter.baseline_m)
+            scatter.add(load.torque_knm, step.length_mm)
 
 
 def _softness(random: Random) -> Iterator[float]:
