@@ -57,19 +57,25 @@ class Drive:
         self.scenario = scenario
         self.overrides = Overrides()
         self.columns = column_names(list(GROUP_CLOCKS[groups]))
-        self._seed, self._period_s, self._start_ms, self._groups = seed, period_s, start_ms, groups
+        self.start_ms = start_ms
+        self._seed, self._period_s, self._groups = seed, period_s, groups
         self._plans = plan_rings(scenario, seed, rings)
         self.truth = [_planned_truth(plan, scenario.stratum) for plan in self._plans]
         self.inspections = [
             Inspection(plan.ring, plan.bad_cutters) for plan in self._plans if plan.opening
         ]
 
+    def duration_s(self) -> float:
+        """How long the drive takes under the driver's own set-points."""
+        machine = Machine(self.scenario.stratum, self._seed, self._groups, Overrides())
+        return max(moment.time_s for plan in self._plans for moment in machine.work_ring(plan))
+
     def __iter__(self) -> Iterator[Row]:
         machine = Machine(self.scenario.stratum, self._seed, self._groups, self.overrides)
         sensors = Sensors(
             list(GROUP_CLOCKS[self._groups]),
             self._period_s,
-            self._start_ms,
+            self.start_ms,
             stream(self._seed, "sensors"),
         )
         last = machine.at_rest()

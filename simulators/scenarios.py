@@ -73,8 +73,11 @@ def _long_drive(random: Random, rings: int, findings: list[tuple[int, int]]) -> 
 
 
 def _demo(random: Random, rings: int) -> Scenario:
-    events = (Opening(14, bad_cutters=16, damage_rings=4), LostSteering(19, 24))
-    return Scenario(events, guidance_outages_per_ring=0)
+    events: list[Event] = []
+    for before in range(0, rings, DEMO_RINGS):
+        events.append(Opening(before + 14, bad_cutters=16, damage_rings=4))
+        events.append(LostSteering(before + 19, before + 24))
+    return Scenario(tuple(events), guidance_outages_per_ring=0)
 
 
 SCENARIOS: dict[str, Callable[[Random, int], Scenario]] = {
