@@ -20,7 +20,6 @@ CREATE TABLE IF NOT EXISTS records (
     sequence INTEGER PRIMARY KEY, machine TEXT NOT NULL, kind TEXT NOT NULL,
     time_ms INTEGER NOT NULL, lap INTEGER NOT NULL, layout INTEGER, body BLOB NOT NULL);
 CREATE INDEX IF NOT EXISTS records_by_time ON records (machine, kind, time_ms);
-CREATE INDEX IF NOT EXISTS journal ON records (sequence) WHERE kind = 'alarm';
 CREATE TABLE IF NOT EXISTS layouts (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS state (
     machine TEXT NOT NULL, part TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (machine, part));
@@ -59,7 +58,7 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
         return _open(path, "mode=ro", 5.0)
     except sqlite3.OperationalError:
         # In a folder that cannot be written, SQLite has nowhere to put its locks.
-        return _open(path, "immutable=1", 0.0)
+        return _open(path, "mode=ro&immutable=1", 0.0)
 
 
 def _open(path: Path, options: str, patience_s: float) -> sqlite3.Connection:

@@ -40,6 +40,9 @@ class Kind(StrEnum):
     SET_ASIDE = "set_aside"
 
 
+PRECIOUS = (Kind.ALARM, Kind.RING, Kind.ADVICE, Kind.CLOCK_SHIFT)  # never given up for space
+
+
 @dataclass(frozen=True, slots=True)
 class SetAside:
     """A line that InfluxDB refused for good."""

@@ -1,0 +1,122 @@
+"""Puts the daemon together, runs it until a signal, and takes it down in order."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, closing
+from time import monotonic
+from typing import Any
+
+from monitor.adapters import systemd
+from monitor.adapters.influx import Influx
+from monitor.config import Config
+from monitor.models.shops import SubprocessShop
+from monitor.notify.notifier import check_routes, run_notifier
+from monitor.service.announcer import Announcer
+from monitor.service.delivery import Delivery
+from monitor.service.inbox import Incoming
+from monitor.service.keeper import Keeper
+from monitor.service.link import Link
+from monitor.service.lock import lock_state_folder
+from monitor.service.overview import Overview
+from monitor.service.worker import Worker
+from monitor.web.server import check_access, serve_page
+
+log = logging.getLogger(__name__)
+
+# systemd hears nothing after the first. After the second the daemon ends itself, for Docker.
+QUIET_AFTER_S = 10.0
+STUCK_AFTER_S = 600.0
+STOP_PATIENCE_S = 5.0
+
+
+class StuckError(Exception):
+    """The worker has not come round for STUCK_AFTER_S."""
+
+
+async def run_daemon(config: Config) -> None:
+    """Raises InputError before anything connects, if the configuration cannot be run."""
+    stop = asyncio.Event()
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    check_access(config)
+    check_routes(config)
+    link = Link(config)
+    async with AsyncExitStack() as stack:
+        influx = await stack.enter_async_context(Influx(config.influx)) if config.influx else None
+        stack.enter_context(lock_state_folder(config.state_dir))
+        keeper = Keeper(config.state_dir, list(config.machines), delivering=influx is not None)
+        shop = stack.enter_context(closing(SubprocessShop()))
+        worker = Worker(config, keeper, shop, link.inbox)
+        delivery = Delivery(config.influx, config.language, worker) if config.influx else None
+        overview = Overview(config.language, worker, link, delivery)
+        announcer = Announcer(config, overview)
+
+        def after_round(committed: list[Incoming]) -> None:
+            link.acknowledge(committed)
+            announcer.wake()
+
+        worker.start(lambda committed: loop.call_soon_threadsafe(after_round, committed))
+        stack.push_async_callback(_stop_worker, worker, shop)
+        services = [
+            serve_page(overview, config),
+            link.run(worker.topics, announcer.will, announcer.run),
+            _keep_notifying(overview, config),
+            _watch(worker),
+        ]
+        if influx and delivery:
+            services.append(delivery.run(influx, overview.health_lines))
+        await _serve_until(stop, services)
+
+
+async def _serve_until(stop: asyncio.Event, services: list[Coroutine[Any, Any, None]]) -> None:
+    """Raises what the first service to fail raised."""
+    tasks = [asyncio.create_task(service) for service in [stop.wait(), *services]]
+    done, running = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    systemd.notify("STOPPING=1")
+    for task in running:
+        task.cancel()
+    await asyncio.wait(tasks, timeout=STOP_PATIENCE_S)
+    for task in done:
+        task.result()
+    log.info("stopping")
+
+
+async def _stop_worker(worker: Worker, shop: SubprocessShop) -> None:
+    """A batch that is still waiting for a refit stays uncommitted, and is delivered again."""
+    worker.stop()
+    ended = asyncio.wrap_future(worker.ended)
+    await asyncio.wait([ended], timeout=STOP_PATIENCE_S)
+    shop.close()
+    await asyncio.wait([ended], timeout=1)
+    ended.cancel()
+
+
+async def _keep_notifying(overview: Overview, config: Config) -> None:
+    """A fault in a push service must not stop the scoring."""
+    while True:
+        try:
+            await run_notifier(overview, config)
+        except Exception:
+            log.exception("the notifier failed, and starts again shortly")
+        await asyncio.sleep(30)
+
+
+async def _watch(worker: Worker) -> None:
+    await asyncio.sleep(0.2)  # a port that is taken fails the start before it counts as one
+    systemd.notify("READY=1")
+    log.info("started", extra={"machines": list(worker.stations)})
+    quiet = False
+    while not worker.ended.done():
+        stalled_s = worker.pace.stalled_s(monotonic())
+        if stalled_s < QUIET_AFTER_S:
+            systemd.notify("WATCHDOG=1")
+        elif stalled_s > STUCK_AFTER_S:
+            raise StuckError(f"the pipeline has been stuck for {stalled_s:.0f} s")
+        elif not quiet:
+            log.error("the pipeline is stuck", extra={"stack": worker.stack()})
+        quiet = stalled_s >= QUIET_AFTER_S
+        await asyncio.sleep(1)
+    worker.ended.result()

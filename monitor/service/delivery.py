@@ -1,0 +1,145 @@
+"""Sends the store's rows to InfluxDB, in order and at its own pace."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import partial
+from time import monotonic
+
+from monitor.adapters.influx import Influx, InfluxError
+from monitor.adapters.points import lines_of
+from monitor.adapters.rows import UNREADABLE, SetAside, encode
+from monitor.config.services import InfluxSettings
+from monitor.core.phrases import Phrase, say
+from monitor.messages import Language
+from monitor.service.keeper import DAEMON
+from monitor.service.logs import Throttle
+from monitor.service.station import host_ms
+from monitor.service.worker import Worker
+
+log = logging.getLogger(__name__)
+
+MOST_ROWS = 500  # the worker formats them, and scores nothing meanwhile
+FEWEST_ROWS = 25  # after a failure, in case the link is too slow for more
+IDLE_S = 1.0
+FIRST_RETRY_S = 0.5
+LONGEST_RETRY_S = 8.0
+LONGEST_ASKED_WAIT_S = 120.0
+HEALTH_EVERY_S = 10.0
+SET_ASIDE_ALARM_S = 600.0
+
+
+class Delivery:
+    def __init__(self, settings: InfluxSettings, language: Language, worker: Worker) -> None:
+        self._settings = settings
+        self._language = language
+        self._worker = worker
+        self._problem: Phrase | None = say("health.influx_connecting")
+        self._failing_since_s: float | None = None
+        self._set_aside: tuple[float, str] | None = None  # the last time, and why
+        self._health_due_s = 0.0
+        self._throttle = Throttle()
+
+    def problems(self) -> list[Phrase]:
+        found = [self._problem] if self._problem else []
+        if self._set_aside and monotonic() - self._set_aside[0] < SET_ASIDE_ALARM_S:
+            found.append(say("storage.set_aside", reason=self._set_aside[1]))
+        return found
+
+    async def run(self, influx: Influx, health_lines: Callable[[], list[str]]) -> None:
+        limit, retry_s = MOST_ROWS, FIRST_RETRY_S
+        while True:
+            began_s = monotonic()
+            try:
+                more = await self._deliver(influx, limit, health_lines)
+            except InfluxError as error:
+                self._note_failure(error, began_s)
+                await asyncio.sleep(max(retry_s, min(error.retry_after_s, LONGEST_ASKED_WAIT_S)))
+                limit, retry_s = FEWEST_ROWS, min(2 * retry_s, LONGEST_RETRY_S)
+                continue
+            self._note_success()
+            limit, retry_s = min(2 * limit, MOST_ROWS), FIRST_RETRY_S
+            if not more:
+                await asyncio.sleep(IDLE_S)
+
+    async def _deliver(
+        self, influx: Influx, limit: int, health_lines: Callable[[], list[str]]
+    ) -> bool:
+        """True if more rows are waiting."""
+        if self._problem:
+            await influx.probe()
+        start, end, lines, refused = await self._worker.call(partial(self._next_lines, limit))
+        refused += await _write_or_sift(influx, lines)
+        if end != start:
+            await self._worker.call(partial(self._advance, start, end, refused))
+        self._problem = None
+        if monotonic() >= self._health_due_s:
+            for rejected in await _write_or_sift(influx, health_lines()):
+                self._note_set_aside(rejected)
+            self._health_due_s = monotonic() + HEALTH_EVERY_S
+        return end - start >= limit
+
+    def _next_lines(self, limit: int) -> tuple[int, int, list[str], list[SetAside]]:
+        keeper = self._worker.keeper
+        start = keeper.progress.delivered
+        rows = keeper.rows_after(start, limit)
+        lines: list[str] = []
+        unreadable = []
+        for row in rows:
+            try:
+                lines += lines_of(row, self._language)
+            except UNREADABLE:
+                unreadable.append(SetAside(host_ms(), f"row {row.sequence}", "it is damaged"))
+        return start, rows[-1].sequence if rows else start, lines, unreadable
+
+    def _advance(self, start: int, end: int, refused: list[SetAside]) -> None:
+        keeper = self._worker.keeper
+        if keeper.progress.delivered != start:  # the store was reopened meanwhile
+            return
+        keeper.progress.delivered = end
+        keeper.progress.set_aside_total += len(refused)
+        for rejected in refused:
+            kind, time_ms, body = encode(rejected)
+            keeper.add_row(DAEMON, kind, time_ms, 0, None, body)
+            self._note_set_aside(rejected)
+
+    def _note_set_aside(self, rejected: SetAside) -> None:
+        self._set_aside = (monotonic(), rejected.reason)
+        if count := self._throttle.admit():
+            facts = {"reason": rejected.reason, "line": rejected.line[:300], "count": count}
+            log.error("InfluxDB refused a line, which is set aside", extra=facts)
+
+    def _note_failure(self, error: InfluxError, began_s: float) -> None:
+        self._problem = say("storage.influx", reason=str(error))
+        self._failing_since_s = self._failing_since_s or began_s
+        if monotonic() - self._failing_since_s >= self._settings.alarm_after_s:
+            self._worker.delivery_problems = tuple(self.problems())
+        if count := self._throttle.admit(error.status):
+            facts = {"reason": str(error), "count": count}
+            log.error("InfluxDB does not take the results, which stay in the store", extra=facts)
+
+    def _note_success(self) -> None:
+        if self._failing_since_s is not None:
+            log.info("InfluxDB takes results again", extra={"backlog": self._worker.keeper.backlog})
+        self._failing_since_s = None
+        self._worker.delivery_problems = tuple(self.problems())
+
+
+async def _write_or_sift(influx: Influx, lines: list[str]) -> list[SetAside]:
+    """Halves a refused batch until the good lines have landed. Returns the others."""
+    if not lines:
+        return []
+    try:
+        await influx.write(lines)
+    except InfluxError as error:
+        if not error.blames_the_batch:
+            raise
+        if len(lines) == 1:
+            # A proxy or a wrong scheme can answer 400 to everything, and that is an outage.
+            await influx.probe()
+            return [SetAside(host_ms(), lines[0], str(error))]
+        half = len(lines) // 2
+        return await _write_or_sift(influx, lines[:half]) + await _write_or_sift(
+            influx, lines[half:]
+        )
+    return []

@@ -1,0 +1,132 @@
+"""A pipeline whose state is saved after each batch, and that survives its own faults."""
+
+import logging
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from time import monotonic
+
+from monitor.core.commands import Command
+from monitor.core.modelling import ModelSet, ModelShop
+from monitor.core.phrases import Phrase, say
+from monitor.core.pipeline import Pipeline
+from monitor.core.records import Record, Refusal
+from monitor.core.samples import Sample
+from monitor.core.settings import PipelineSettings
+from monitor.core.status import MachineStatus
+from monitor.service.keeper import Keeper
+from monitor.service.logs import Throttle
+
+log = logging.getLogger(__name__)
+
+# Going back to the saved state is costly, so this many faults within REST_S earn a rest...
+FAULTS_TO_REST = 5
+REST_S = 60.0
+# ...and this many within REMEMBER_S show that the saved state itself is to blame.
+FAULTS_TO_FORGET = 10
+REMEMBER_S = 600.0
+
+_PREFIX = "pipeline/"
+_FAULT = Refusal("internal_error", "the pipeline failed; the log has the traceback")
+
+Item = Sample | Refusal | Command
+
+
+class GuardedPipeline:
+    def __init__(
+        self,
+        machine: str,
+        settings: PipelineSettings,
+        models: ModelSet,
+        shop: ModelShop,
+        keeper: Keeper,
+    ) -> None:
+        self._machine = machine
+        self._settings = settings
+        self._models = models
+        self._shop = shop
+        self._keeper = keeper
+        self._faults_s: deque[float] = deque(maxlen=FAULTS_TO_FORGET)
+        self._forgot_at_s: float | None = None
+        self._throttle = Throttle()
+        self._pipeline = self._restore()
+
+    def problems(self) -> list[Phrase]:
+        found = []
+        if self._faults_within(REMEMBER_S):
+            found.append(say("health.pipeline_fault", machine=self._machine))
+        if self._forgot_at_s is not None and monotonic() - self._forgot_at_s < REMEMBER_S:
+            found.append(say("health.state_lost", machine=self._machine))
+        return found
+
+    def use_models(self, models: ModelSet) -> None:
+        self._models = models
+        try:
+            self._pipeline.use_models(models)
+        except Exception:
+            self._recover()
+
+    def status(self) -> MachineStatus:
+        try:
+            return self._pipeline.status()
+        except Exception:
+            self._recover()
+            return self._pipeline.status()
+
+    def process(self, items: Sequence[Item]) -> list[Record]:
+        """Only the item that the pipeline fails on is lost. If a sample, it counts as refused."""
+        if self._faults_s and self._faults_within(REST_S) >= FAULTS_TO_REST:
+            items = [_FAULT if isinstance(item, Sample) else item for item in items]
+        try:
+            records = self._pipeline.process(items)
+            parts = self._pipeline.snapshot()
+        except CancelledError:  # a refit cut short by shutdown: the batch will be delivered again
+            raise
+        except Exception:
+            self._recover(counts=len(items) == 1)
+            if len(items) == 1:
+                return [_FAULT] if isinstance(items[0], Sample) else []
+            return [record for item in items for record in self.process([item])]
+        for part, body in parts.items():
+            self._keeper.put_state(self._machine, _PREFIX + part, body)
+        return records
+
+    def _recover(self, *, counts: bool = True) -> None:
+        if count := self._throttle.admit():
+            log.exception("the pipeline failed", extra={"machine": self._machine, "count": count})
+        if counts:
+            self._faults_s.append(monotonic())
+        if self._faults_within(REMEMBER_S) >= FAULTS_TO_FORGET:
+            self._faults_s.clear()
+            self._forget(spare="alarms")
+        self._pipeline = self._restore()
+
+    def _faults_within(self, span_s: float) -> int:
+        return sum(monotonic() - fault_s < span_s for fault_s in self._faults_s)
+
+    def _saved(self) -> dict[str, bytes]:
+        parts = self._keeper.state(self._machine).items()
+        return {
+            name.removeprefix(_PREFIX): body for name, body in parts if name.startswith(_PREFIX)
+        }
+
+    def _restore(self) -> Pipeline:
+        """Standing alarms are the last thing to be given up."""
+        for spare in ("alarms", None):
+            try:
+                pipeline = Pipeline(self._settings, self._models, self._shop, self._saved())
+                pipeline.status()
+                return pipeline
+            except Exception:
+                log.exception("the saved state cannot be used", extra={"machine": self._machine})
+                self._forget(spare)
+        return Pipeline(self._settings, self._models, self._shop)
+
+    def _forget(self, spare: str | None) -> None:
+        """A copy stays in the store, for whoever looks into it."""
+        log.error("the machine is learned afresh", extra={"machine": self._machine})
+        self._forgot_at_s = monotonic()
+        for part, body in self._saved().items():
+            if part != spare:
+                self._keeper.put_state(self._machine, f"forgotten/{part}", body)
+                self._keeper.put_state(self._machine, _PREFIX + part, None)

@@ -1,0 +1,75 @@
+"""The bounded queue from the event loop to the worker."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+MAX_MESSAGES = 5_000
+MAX_BYTES = 8_000_000
+BATCH_MESSAGES = 500
+BATCH_BYTES = 500_000
+# Messages that come this close together share a commit.
+GATHER_S = 0.01
+
+
+class Incoming(NamedTuple):
+    topic: str
+    payload: bytes
+    retained: bool
+    packet_id: int  # 0 at QoS 0, which is neither acknowledged nor delivered again
+    connection: int  # counts the connections to the broker
+    arrival_ms: int  # by the host's clock
+    arrival_s: float  # by the monotonic clock
+
+
+Job = Callable[[], None]
+
+
+class Inbox:
+    """It never refuses a message: the reader stops reading while it is `full`."""
+
+    def __init__(self) -> None:
+        self._messages: deque[Incoming] = deque()
+        self._jobs: list[Job] = []
+        self._bytes = 0
+        self._changed = threading.Condition()
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    @property
+    def full(self) -> bool:
+        return len(self._messages) >= MAX_MESSAGES or self._bytes >= MAX_BYTES
+
+    def oldest(self) -> Incoming | None:
+        with self._changed:
+            return self._messages[0] if self._messages else None
+
+    def put(self, message: Incoming) -> None:
+        with self._changed:
+            self._messages.append(message)
+            self._bytes += len(message.payload) + len(message.topic)
+            self._changed.notify()
+
+    def put_job(self, job: Job) -> None:
+        with self._changed:
+            self._jobs.append(job)
+            self._changed.notify()
+
+    def wait(self, timeout_s: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._messages or self._jobs, timeout_s)
+
+    def take(self) -> tuple[list[Incoming], list[Job]]:
+        if 0 < len(self._messages) < BATCH_MESSAGES:
+            time.sleep(GATHER_S)
+        batch: list[Incoming] = []
+        with self._changed:
+            enough = self._bytes - BATCH_BYTES
+            while self._messages and len(batch) < BATCH_MESSAGES and self._bytes > enough:
+                batch.append(message := self._messages.popleft())
+                self._bytes -= len(message.payload) + len(message.topic)
+            jobs, self._jobs = self._jobs, []
+        return batch, jobs

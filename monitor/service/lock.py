@@ -1,0 +1,29 @@
+"""One daemon to a state folder."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from monitor.errors import InputError
+
+
+@contextmanager
+def lock_state_folder(state_dir: Path) -> Iterator[None]:
+    """Locks the folder itself: that works on a full or read-only disk, and ends with a crash."""
+    try:
+        state_dir.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(state_dir, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(
+            f"state_dir: cannot use {state_dir} as a folder: {error.strerror}"
+        ) from None
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"state_dir: another monitor is running in {state_dir}") from None
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,72 @@
+"""Knows a message that the broker delivers again, and a sample that a gateway sends again."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from zlib import crc32
+
+from monitor.adapters.store import RECEIPTS_KEPT
+from monitor.core.records import Refusal
+from monitor.core.samples import Sample
+from monitor.service.inbox import Incoming
+
+# A sample up to this far after the last one continues the stream, whatever the store holds.
+CONTINUES_MS = 60_000
+
+
+class Receipts:
+    """A broker sends what it thinks unacknowledged first on a connection, under the same ids.
+
+    So only that opening run is compared: later, an id and a payload may well recur together.
+    The DUP flag is no help, since a broker that was restored from disk may not set it.
+    """
+
+    def __init__(self, committed: Iterable[int]) -> None:
+        self._recent = deque(committed, maxlen=RECEIPTS_KEPT)
+        self._connection: int | None = None
+        self._expected: set[int] = set()
+
+    def admit(self, message: Incoming) -> int | None:
+        """The receipt to commit with a new QoS 1 message. None for a redelivery."""
+        if message.connection != self._connection:
+            self._connection, self._expected = message.connection, set(self._recent)
+        receipt = message.packet_id << 32 | crc32(message.payload, crc32(message.topic.encode()))
+        if receipt in self._expected:
+            self._expected.remove(receipt)
+            return None
+        self._expected.clear()
+        self._recent.append(receipt)
+        return receipt
+
+
+def refuse_repeats(
+    items: Iterable[Sample | Refusal],
+    last_ms: int,
+    newest_ms: int,
+    stored_at: Callable[[int], Iterable[Sample]],
+) -> list[Sample | Refusal]:
+    """The pipeline would take a long run of repeats for a clock that was set back.
+
+    `last_ms` is the time of the last stored sample and `newest_ms` the latest ever stored.
+    """
+    passed: dict[int, Sample] = {}
+    result: list[Sample | Refusal] = []
+    for item in items:
+        if isinstance(item, Sample):
+            time_ms = item.time_ms
+            earlier = [passed[time_ms]] if time_ms in passed else []
+            if time_ms <= newest_ms and not last_ms < time_ms <= last_ms + CONTINUES_MS:
+                earlier += stored_at(time_ms)
+            if any(_agree(item, other) for other in earlier):
+                item = Refusal("duplicate", "this sample was scored before")
+            else:
+                passed[time_ms] = item
+        result.append(item)
+    return result
+
+
+def _agree(sample: Sample, earlier: Sample) -> bool:
+    """A stored sample has only its valid readings, and NaN equals nothing."""
+    values = sample.values
+    return all(
+        values.get(name) == value or value != value for name, value in earlier.values.items()
+    )

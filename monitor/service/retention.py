@@ -1,0 +1,103 @@
+"""Keeps the store under its cap, giving up the least valuable rows first."""
+
+import logging
+import shutil
+from contextlib import suppress
+from time import monotonic
+
+from monitor.adapters.rows import Kind
+from monitor.adapters.store import Store
+from monitor.core.phrases import Phrase, say
+from monitor.service.keeper import Keeper
+from monitor.service.logs import Throttle
+
+log = logging.getLogger(__name__)
+
+# Delivered telemetry goes at the first share of the cap. Past the second, `storage` is raised.
+PRUNE_SHARE = 0.85
+WARN_SHARE = 0.9
+DISK_RESERVE_BYTES = 200_000_000
+# A disk that something else filled is no reason to empty the store.
+LEAST_CAP_BYTES = 64_000_000
+_ROW_BYTES = 500
+_MOST_ROWS_A_PASS = 10_000
+_TRENDS = (Kind.STEP, Kind.MINUTE, Kind.SET_ASIDE)
+
+
+class Retention:
+    def __init__(self, keeper: Keeper, cap_bytes: int) -> None:
+        self.used_bytes = 0
+        self.cap_bytes = cap_bytes
+        self._keeper = keeper
+        self._configured_cap_bytes = cap_bytes
+        self._free_disk_bytes: int | None = None
+        self._warned = False
+        self._dropped_at_s: float | None = None
+        self._throttle = Throttle()
+
+    def problems(self) -> list[Phrase]:
+        found = []
+        if self._warned:
+            dropping = self._dropped_at_s is not None and monotonic() - self._dropped_at_s < 600
+            key = "storage.dropping" if dropping else "storage.filling"
+            found.append(say(key, cap_mb=self.cap_bytes / 1e6))
+        free_bytes = self._free_disk_bytes
+        if free_bytes is not None and free_bytes < DISK_RESERVE_BYTES * 1.25:
+            found.append(say("storage.disk_low", free_mb=free_bytes / 1e6))
+        return found
+
+    def enforce(self) -> None:
+        """One bounded pass. Report `problems` before the next, which may act on its warning."""
+        with suppress(OSError):
+            self._free_disk_bytes = shutil.disk_usage(self._keeper.path.parent).free
+        if self._keeper.writable:
+            self._keeper.use(self._prune, None)
+
+    def _prune(self, store: Store) -> None:
+        keeper = self._keeper
+        store.trim_receipts()
+        self._measure(store)
+        delivered = keeper.progress.delivered if keeper.delivering else keeper.last_sequence
+        pruned = self._give_up(store, PRUNE_SHARE, delivered)
+        if pruned and not keeper.delivering and self._throttle.admit():
+            log.warning("the store is at its cap: the oldest telemetry goes")
+        if self._warned and (count := self._give_up(store, 1.0, keeper.last_sequence)):
+            keeper.progress.lost_total += count
+            self._dropped_at_s = monotonic()
+            if self._throttle.admit():
+                extra = {"lost_total": keeper.progress.lost_total}
+                log.error("the store is full: telemetry goes before InfluxDB has it", extra=extra)
+        crowded = self.used_bytes > WARN_SHARE * self.cap_bytes
+        self._warned = crowded and delivered <= keeper.progress.samples_pruned
+
+    def _measure(self, store: Store) -> None:
+        self.used_bytes, file_bytes = store.size()
+        if self._free_disk_bytes is not None:
+            room_bytes = file_bytes + max(0, self._free_disk_bytes - DISK_RESERVE_BYTES)
+            self.cap_bytes = min(self._configured_cap_bytes, max(room_bytes, LEAST_CAP_BYTES))
+
+    def _give_up(self, store: Store, share: float, until: int) -> int:
+        """Deletes the oldest rows up to `until` while the store is over this share of its cap.
+
+        Returns how many samples went.
+        """
+        progress, budget, count = self._keeper.progress, _MOST_ROWS_A_PASS, 0
+        while budget > 0 and (excess_bytes := self.used_bytes - share * self.cap_bytes) > 0:
+            span = min(budget, round(excess_bytes / _ROW_BYTES) + 100)
+            budget -= span
+            trends_end = min(progress.trends_pruned + 10 * span, progress.samples_pruned, until)
+            if self._mostly_trends() and trends_end > progress.trends_pruned:
+                store.delete_rows(_TRENDS, progress.trends_pruned, trends_end)
+                progress.trends_pruned = trends_end
+            elif (end := min(progress.samples_pruned + span, until)) > progress.samples_pruned:
+                count += store.delete_rows([Kind.SAMPLE], progress.samples_pruned, end)
+                progress.samples_pruned = end
+            else:
+                break
+            self.used_bytes = store.size().used_bytes
+        return count
+
+    def _mostly_trends(self) -> bool:
+        """Steps and minutes outlive their samples, until samples are under a quarter of the cap."""
+        samples = self._keeper.last_sequence - self._keeper.progress.samples_pruned
+        return samples * _ROW_BYTES < self.cap_bytes / 4
