@@ -1,0 +1,117 @@
+"""`tbm-monitor report`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.adapters.archive import Archive
+from monitor.cli.options import ConfigOption, MachineOption, OutOption, make_out_folder
+from monitor.config import Config, load_config
+from monitor.errors import InputError
+from monitor.progress import progress_bar
+from monitor.replay.run import Replay
+from monitor.reports.history import History, replayed_history, stored_history
+from monitor.reports.selection import select_rings, select_shifts
+from monitor.reports.shifts import Calendar
+from monitor.reports.wording import Site
+from monitor.reports.writer import write_ring_reports, write_shift_reports
+
+app = typer.Typer(no_args_is_help=True, help="Ring and shift reports, as HTML and CSV.")
+
+
+class LanguageChoice(StrEnum):
+    EN = "en"
+    ZH = "zh"
+
+
+FilesArgument = Annotated[
+    list[Path] | None,
+    typer.Argument(help="Recorded files or folders. Without: the daemon's store."),
+]
+LanguageOption = Annotated[
+    LanguageChoice | None, typer.Option(case_sensitive=False, help="Default: the site's.")
+]
+ModelsOption = Annotated[
+    Path | None, typer.Option(help="Folder of models with which to score the files.")
+]
+
+
+@app.command()
+def ring(
+    files: FilesArgument = None,
+    rings: Annotated[
+        str, typer.Option("--ring", help="A number, a range (120-130), latest or all.")
+    ] = "latest",
+    out: OutOption = Path("reports"),
+    config_path: ConfigOption = None,
+    machine: MachineOption = None,
+    language: LanguageOption = None,
+    models: ModelsOption = None,
+) -> None:
+    """Times, loads, scores and alarms of finished rings."""
+    config = load_config(config_path)
+    site = _site(config, machine, language)
+    with _open_history(files, config, site.machine, models) as history:
+        _write(write_ring_reports(select_rings(history, rings), site, out), out)
+
+
+@app.command()
+def shift(
+    files: FilesArgument = None,
+    dates: Annotated[
+        str,
+        typer.Option(
+            "--date",
+            help="The day on which the shift began, a range (2026-03-01..2026-03-07), latest"
+            " (the last shift with data), ended (the last that is over, by the clock) or all.",
+        ),
+    ] = "latest",
+    name: Annotated[str | None, typer.Option("--shift", help="Only shifts of this name.")] = None,
+    out: OutOption = Path("reports"),
+    config_path: ConfigOption = None,
+    machine: MachineOption = None,
+    language: LanguageOption = None,
+    models: ModelsOption = None,
+) -> None:
+    """Rings, metres, utilisation and standing alarms of shifts."""
+    config = load_config(config_path)
+    site = _site(config, machine, language)
+    calendar = Calendar(config.reports.shifts, config.timezone)
+    with _open_history(files, config, site.machine, models) as history:
+        periods = select_shifts(history, calendar, dates, name, time.time_ns() // 1_000_000)
+        _write(write_shift_reports(periods, site, out), out)
+
+
+def _site(config: Config, machine: str | None, language: LanguageChoice | None) -> Site:
+    name = config.choose_machine(machine)
+    chosen = config.language if language is None else language.value
+    return Site(name, config.machines[name], config.timezone, chosen)
+
+
+@contextmanager
+def _open_history(
+    files: list[Path] | None, config: Config, machine: str, models: Path | None
+) -> Iterator[History]:
+    if files:
+        with progress_bar("Replaying") as report:
+            history = replayed_history(Replay(files, config, machine, models, on_progress=report))
+        yield history
+    elif models:
+        raise InputError("--models needs files: the store's results are already scored")
+    else:
+        with Archive(config.state_dir) as archive:
+            yield stored_history(archive, machine)
+
+
+def _write(paths: Iterator[Path], folder: Path) -> None:
+    make_out_folder(folder)
+    try:
+        for path in paths:
+            print(path)
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or folder}: {error.strerror}") from None

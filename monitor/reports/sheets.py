@@ -1,0 +1,104 @@
+"""The rows of the CSV files, each a mapping from heading to cell."""
+
+from monitor.core.records import AlarmEvent
+from monitor.reports.periods import RingPeriod, ShiftPeriod
+from monitor.reports.spreadsheet import Cell
+from monitor.reports.time_use import Activity, TimeUse
+from monitor.reports.wording import Site
+
+Row = dict[str, Cell]
+
+ALARM_COLUMNS = ("machine", "time", "ring", "alarm", "priority", "event", "evidence", "reason")
+
+
+def ring_row(period: RingPeriod, site: Site) -> Row:
+    ring = period.ring
+    row = _headed(
+        site,
+        machine=site.machine,
+        ring=ring.ring,
+        start=site.local(ring.start_ms),
+        end=site.local(ring.end_ms),
+        zone=site.zone_name(ring.start_ms, ring.end_ms),
+        advance=round(ring.advance_mm / 1000, 3),
+    )
+    row |= _time_use(period.time_use, site)
+    row |= _headed(
+        site,
+        samples=ring.sample_count,
+        invalid=ring.invalid_reading_count,
+        penetration=_rounded(ring.penetration_mm_rev, 2),
+        penetration_index=_rounded(ring.field_penetration_index_kn_mm, 1),
+        energy=_rounded(ring.specific_energy_kwh_m3, 2),
+        probability=_rounded(ring.cutter_probability, 3),
+        score_vertical=_rounded(ring.score_vertical, 1),
+        score_horizontal=_rounded(ring.score_horizontal, 1),
+        slope_variance=_rounded(ring.slope_variance, 4),
+        reserve=_rounded(ring.reserve_bar, 1),
+        alarms=site.kinds(ring.alarms),
+        models=", ".join(f"{task}: {model}" for task, model in ring.model_versions.items()),
+    )
+    for channel in site.steady_channels():
+        statistics, label = ring.channels.get(channel), site.channel_label(channel)
+        for name in ("mean", "deviation", "low", "high"):
+            value = None if statistics is None else getattr(statistics, name)
+            row[f"{label} {site.say(f'column.{name}')}"] = _rounded(value, 3)
+    return row
+
+
+def shift_row(period: ShiftPeriod, site: Site) -> Row:
+    shift, rings, time_use = period.shift, period.rings, period.time_use
+    row = _headed(
+        site,
+        machine=site.machine,
+        date=shift.day.isoformat(),
+        shift=site.shift_name(shift),
+        start=site.local(shift.start_ms),
+        end=site.local(period.until_ms),
+        zone=site.zone_name(shift.start_ms, period.until_ms),
+        finished=site.say("no" if period.running else "yes"),
+        rings=len(rings) if time_use.coverage else None,
+        first_ring=rings[0].ring if rings else None,
+        last_ring=rings[-1].ring if rings else None,
+        advance=_rounded(period.advance_m, 3),
+        utilisation=_percent(time_use.utilisation),
+        utilisation_known=_percent(time_use.utilisation_while_known),
+    )
+    standing = site.kinds(alarm.kind for alarm in period.standing_alarms)
+    alarms = _headed(site, raised=period.raised_count, standing=standing)
+    return row | _time_use(time_use, site) | alarms
+
+
+def alarm_cells(event: AlarmEvent, site: Site) -> list[Cell]:
+    """In the order of ALARM_COLUMNS."""
+    alarm = event.alarm
+    return [
+        site.machine,
+        site.local(event.time_ms),
+        event.ring,
+        site.kinds([alarm.kind]),
+        site.term(f"page.priority.{alarm.priority}"),
+        site.term(f"page.change.{event.change}"),
+        site.evidence(alarm.message),
+        alarm.shelved_reason,
+    ]
+
+
+def _time_use(time_use: TimeUse, site: Site) -> Row:
+    row: Row = {
+        site.say("column.in_minutes", activity=activity): round(time_use.seconds[activity] / 60, 1)
+        for activity in Activity
+    }
+    return row | _headed(site, coverage=_percent(time_use.coverage))
+
+
+def _headed(site: Site, **cells: Cell) -> Row:
+    return {site.say(f"column.{key}"): cell for key, cell in cells.items()}
+
+
+def _rounded(value: float | None, digits: int) -> float | None:
+    return None if value is None else round(value, digits)
+
+
+def _percent(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 1)

@@ -1,0 +1,87 @@
+"""Where the time went. Time without data is never taken for a stop."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from monitor.core.records import Minute
+from monitor.core.samples import Phase
+from monitor.reports.history import MINUTE_MS
+
+
+class Activity(StrEnum):
+    BORING = "boring"
+    BUILDING = "building"
+    STOPPED = "stopped"
+    STALLED = "stalled"
+    UNREADABLE = "unreadable"
+    NO_DATA = "no_data"
+
+
+_ACTIVITIES = {
+    Phase.STEADY: Activity.BORING,
+    Phase.RAMPING: Activity.BORING,
+    Phase.RING_BUILDING: Activity.BUILDING,
+    Phase.STOPPED: Activity.STOPPED,
+    Phase.STALLED: Activity.STALLED,
+    Phase.UNKNOWN: Activity.UNREADABLE,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class TimeUse:
+    seconds: dict[Activity, float]
+
+    @property
+    def total_s(self) -> float:
+        return sum(self.seconds.values())
+
+    @property
+    def coverage(self) -> float:
+        return 1 - self.share(Activity.NO_DATA) if self.total_s else 0.0
+
+    @property
+    def utilisation(self) -> float | None:
+        """Boring as a share of all the time: a lower bound where data is missing."""
+        return self.share(Activity.BORING) if self._known_s else None
+
+    @property
+    def utilisation_while_known(self) -> float | None:
+        return self.seconds[Activity.BORING] / self._known_s if self._known_s else None
+
+    @property
+    def _known_s(self) -> float:
+        unknown = (Activity.NO_DATA, Activity.UNREADABLE)
+        return sum(spent for activity, spent in self.seconds.items() if activity not in unknown)
+
+    def share(self, activity: Activity) -> float:
+        return self.seconds[activity] / self.total_s if self.total_s else 0.0
+
+
+@dataclass(slots=True)
+class Spell:
+    activity: Activity
+    start_ms: int
+    end_ms: int
+
+
+def time_use(phase_seconds: Iterable[Mapping[Phase, float]], duration_s: float) -> TimeUse:
+    seconds = dict.fromkeys(Activity, 0.0)
+    for part in phase_seconds:
+        for phase, spent_s in part.items():
+            seconds[_ACTIVITIES[phase]] += spent_s
+    seconds[Activity.NO_DATA] = max(0.0, duration_s - sum(seconds.values()))
+    return TimeUse(seconds)
+
+
+def spells(minutes: Iterable[Minute]) -> list[Spell]:
+    """Runs of minutes with the same main activity. Between the runs there was no data."""
+    found: list[Spell] = []
+    for minute in minutes:
+        seconds = time_use([minute.phase_s], MINUTE_MS / 1000).seconds
+        activity = max(seconds, key=seconds.__getitem__)
+        if found and (found[-1].activity, found[-1].end_ms) == (activity, minute.time_ms):
+            found[-1].end_ms += MINUTE_MS
+        elif activity is not Activity.NO_DATA:
+            found.append(Spell(activity, minute.time_ms, minute.time_ms + MINUTE_MS))
+    return found

@@ -1,0 +1,99 @@
+"""The first thing that a report says. What was not watched is never called good."""
+
+from dataclasses import dataclass
+
+from monitor.core.assessments import Level
+from monitor.core.records import AlarmKind, RingSummary
+from monitor.reports.periods import RingPeriod, ShiftPeriod
+from monitor.reports.time_use import TimeUse
+from monitor.reports.wording import Site
+
+MIN_COVERAGE = 0.9
+SUSPECT_PROBABILITY = 0.5
+
+_Scores = tuple[float | None, float | None, float | None]
+_SCORED_KINDS = (AlarmKind.CUTTER, AlarmKind.STEERING_VERTICAL, AlarmKind.STEERING_HORIZONTAL)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    level: Level
+    headline: str
+    remarks: list[str]
+
+
+def ring_levels(ring: RingSummary, site: Site) -> dict[AlarmKind, Level]:
+    """Of cutters and both steering axes."""
+    levels = {}
+    scores = (ring.cutter_probability, ring.score_vertical, ring.score_horizontal)
+    for kind, score in zip(_SCORED_KINDS, scores, strict=True):
+        if kind in ring.alarms:
+            levels[kind] = Level.ALARM
+        elif score is None:
+            levels[kind] = Level.NOT_ASSESSED
+        elif kind is AlarmKind.CUTTER:
+            levels[kind] = Level.ATTENTION if score >= SUSPECT_PROBABILITY else Level.GOOD
+        else:
+            poor = score < site.settings.steering.alarm_score
+            levels[kind] = Level.ATTENTION if poor else Level.GOOD
+    return levels
+
+
+def ring_verdict(period: RingPeriod, site: Site) -> Verdict:
+    ring = period.ring
+    levels = ring_levels(ring, site)
+    concerns = _suspects([ring], site) + _poor_coverage(period.time_use, site)
+    unassessed = [kind for kind, level in levels.items() if level is Level.NOT_ASSESSED]
+    return _conclude(site, "ring", list(ring.alarms), concerns, unassessed)
+
+
+def shift_verdict(period: ShiftPeriod, site: Site) -> Verdict:
+    standing = [alarm.kind for alarm in period.standing_alarms]
+    if not period.time_use.coverage and not standing:
+        return Verdict(Level.NOT_ASSESSED, site.say("verdict.no_data"), [])
+    passed = dict.fromkeys(
+        event.alarm.kind for event in period.events if event.alarm.kind not in standing
+    )
+    concerns = [site.say("verdict.passed", kinds=site.kinds(passed))] if passed else []
+    concerns += _suspects(period.rings, site) + _poor_coverage(period.time_use, site)
+    scores: list[_Scores] = [
+        (step.cutter_probability, step.steering.vertical.score, step.steering.horizontal.score)
+        for step in period.steps
+    ]
+    unassessed = [
+        kind
+        for column, kind in enumerate(_SCORED_KINDS)
+        if all(row[column] is None for row in scores)
+    ]
+    return _conclude(site, "shift", standing, concerns, unassessed)
+
+
+def _suspects(rings: list[RingSummary], site: Site) -> list[str]:
+    kinds = dict.fromkeys(
+        kind
+        for ring in rings
+        for kind, level in ring_levels(ring, site).items()
+        if level is Level.ATTENTION
+    )
+    return [site.say("verdict.suspect", kinds=site.kinds(kinds))] if kinds else []
+
+
+def _poor_coverage(time_use: TimeUse, site: Site) -> list[str]:
+    if time_use.coverage >= MIN_COVERAGE:
+        return []
+    return [site.say("verdict.coverage", share=time_use.coverage)]
+
+
+def _conclude(
+    site: Site,
+    period: str,
+    alarms: list[AlarmKind],
+    concerns: list[str],
+    unassessed: list[AlarmKind],
+) -> Verdict:
+    gaps = [site.say("verdict.unassessed", kinds=site.kinds(unassessed))] if unassessed else []
+    if alarms:
+        headline = site.say(f"verdict.{period}_alarms", kinds=site.kinds(alarms))
+        return Verdict(Level.ALARM, headline, concerns + gaps)
+    level = Level.ATTENTION if concerns else Level.NOT_ASSESSED if gaps else Level.GOOD
+    return Verdict(level, site.say(f"verdict.{period}_quiet"), concerns + gaps)

@@ -1,0 +1,67 @@
+"""Times, names and figures as a report spells them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from monitor.core.channels import ChannelSpec, channel_specs, jack_channel, stroke_channel
+from monitor.core.phrases import Message
+from monitor.core.settings import PipelineSettings
+from monitor.messages import Language, catalogue, render, text
+from monitor.reports.shifts import Shift, local_time
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Whom a report is about, and for."""
+
+    machine: str
+    settings: PipelineSettings
+    zone: ZoneInfo
+    language: Language
+
+    def say(self, key: str, /, **values: object) -> str:
+        return text(f"report.{key}", self.language, **values)
+
+    def evidence(self, message: Message) -> str:
+        return render(message, self.language)
+
+    def term(self, key: str) -> str:
+        return text(key, self.language)
+
+    def kinds(self, kinds: Iterable[str]) -> str:
+        return self.term("punctuation.list_gap").join(self.term(f"kind.{kind}") for kind in kinds)
+
+    def local(self, time_ms: int) -> datetime:
+        return local_time(time_ms, self.zone)
+
+    def moment(self, time_ms: int) -> str:
+        return f"{self.local(time_ms):%Y-%m-%d %H:%M}"
+
+    def zone_name(self, *times_ms: int) -> str:
+        """Gives both offsets of a period in which the clocks change."""
+        offsets = dict.fromkeys(f"{self.local(time_ms):%z}" for time_ms in times_ms)
+        spelt = " → ".join(f"UTC{offset[:3]}:{offset[3:5]}" for offset in offsets)
+        return "UTC" if self.zone.key == "UTC" else f"{self.zone.key}, {spelt}"
+
+    def duration(self, seconds: float) -> str:
+        hours, minutes = divmod(round(seconds / 60), 60)
+        return self.say("hours" if hours else "minutes", hours=hours, minutes=minutes)
+
+    def shift_name(self, shift: Shift) -> str:
+        return catalogue(self.language).get(f"report.shift_name.{shift.name.lower()}", shift.name)
+
+    def steady_channels(self) -> dict[str, ChannelSpec]:
+        """Those whose mean over a ring says something."""
+        groups = self.settings.groups
+        counters = {"ring", "chainage_m", *map(stroke_channel, groups)}
+        return {name: spec for name, spec in channel_specs(groups).items() if name not in counters}
+
+    def channel_label(self, channel: str) -> str:
+        groups = {jack_channel(group): group for group in self.settings.groups}
+        if channel in groups:
+            name = self.say("jack", group=groups[channel])
+        else:
+            name = self.term(f"channel.{channel}")
+        return f"{name[0].upper()}{name[1:]} ({self.steady_channels()[channel].unit})"
