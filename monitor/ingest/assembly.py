@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from monitor.config.intake import GatewaySettings
 from monitor.core.channels import RING
-from monitor.ingest.mapping import GUIDANCE
+from monitor.ingest.mapping import SIDE_CHANNELS
 
 # A number, the reason why there is none, or None for a tag that was sent empty.
 Reading = float | str | None
@@ -55,7 +55,7 @@ class Assembler:
     ) -> list[tuple[int, Readings]]:
         """The scans that this update completes."""
         done = self.close() if self._is_next_scan(time_ms, arrival_ms, readings) else []
-        if GUIDANCE.issuperset(readings):
+        if SIDE_CHANNELS.issuperset(readings):
             self._hold_guidance(time_ms, readings)
             return done
         time_ms = arrival_ms if time_ms is None else time_ms
@@ -80,7 +80,7 @@ class Assembler:
         since_ms = arrival_ms - scan.arrival_ms if time_ms is None else time_ms - scan.time_ms
         if since_ms == 0:
             return False
-        if since_ms <= -_SCAN_MS and GUIDANCE.issuperset(readings):
+        if since_ms <= -_SCAN_MS and SIDE_CHANNELS.issuperset(readings):
             return False  # a fix carries the time of its measurement
         return abs(since_ms) >= _SCAN_MS or any(slot in readings for slot in scan.slots)
 

@@ -8,7 +8,7 @@ from itertools import islice
 from monitor.config.intake import IntakeSettings, fold_name
 from monitor.errors import InputError
 from monitor.ingest.formats import HEAD_ROWS, Row, Sheet
-from monitor.ingest.mapping import GUIDANCE, TIME_NAMES, ChannelMap
+from monitor.ingest.mapping import SIDE_CHANNELS, TIME_NAMES, ChannelMap
 
 _DATE_NAMES = ("date", "day", "datum", "日期")
 
@@ -58,7 +58,7 @@ def find_layout(sheet: Sheet, machine: IntakeSettings, channels: ChannelMap) -> 
                 f"{sheet.name}, row {index + sheet.first_row_number}: two columns are called "
                 f"{header[column].strip()!r}; rename or remove one"
             )
-    if GUIDANCE.issuperset(slot_columns):
+    if SIDE_CHANNELS.issuperset(slot_columns):
         return None
     time_columns = _time_columns(keys, time_names, both=len(machine.time.tag) == 2)
     if not time_columns:

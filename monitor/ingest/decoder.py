@@ -14,7 +14,7 @@ from monitor.config.intake import IntakeSettings, fold_name
 from monitor.core.records import Refusal
 from monitor.core.samples import Sample
 from monitor.ingest.assembly import Assembler, AssemblyState, Reading, Readings
-from monitor.ingest.mapping import BAD_QUALITY, GUIDANCE, NOT_A_NUMBER, ChannelMap
+from monitor.ingest.mapping import BAD_QUALITY, NOT_A_NUMBER, SIDE_CHANNELS, ChannelMap
 from monitor.ingest.numbers import parse_number, shown_mark
 from monitor.ingest.payloads import MAX_TAGS, Mark, PayloadError, PayloadReader, Update
 from monitor.ingest.times import RepeatedHour, TimeError, parse_time
@@ -139,7 +139,7 @@ class Decoder:
             return None
         if shape == "topic_per_tag" and self._state.published_ms is not None:
             return self._state.published_ms
-        if GUIDANCE.issuperset(readings):
+        if SIDE_CHANNELS.issuperset(readings):
             return None
         raise PayloadError("bad_time", f"no {time_tags[-1]!r}, which time.tag names")
 

@@ -16,7 +16,7 @@ from monitor.errors import InputError
 from monitor.ingest.columns import Layout, find_layout
 from monitor.ingest.formats import SUFFIXES, open_sheets
 from monitor.ingest.mapping import NOT_A_NUMBER, ChannelMap
-from monitor.ingest.rows import read_rows
+from monitor.ingest.rows import RowReader
 from monitor.ingest.sorting import Rows, RowSorter
 from monitor.ingest.stamps import DateEvidence, StampReader
 
@@ -46,7 +46,8 @@ def read_samples(
         sorter = RowSorter(scratch, 1 + len(slots))
         for count, layout in enumerate(layouts, 1):
             stamps = StampReader(layout, machine.time, timezone, evidence)
-            for rows, refusals in read_rows(layout, slots, stamps, machine.files.decimal):
+            reader = RowReader(layout, stamps, channels.units, machine.files.decimal)
+            for rows, refusals in reader.chunks(slots):
                 sorter.add(rows)
                 if refusals:
                     yield list(refusals)

@@ -3,25 +3,28 @@
 import codecs
 import csv
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from monitor.errors import InputError
-from monitor.ingest.payloads import MAX_MESSAGE_BYTES, PayloadError, flatten, parse_json
+from monitor.ingest.payloads import MAX_MESSAGE_BYTES, MAX_TAGS, PayloadError, flatten, parse_json
 
 Row = list[str]
 # The header is looked for in this many rows.
 HEAD_ROWS = 100
+# Stands, by identity, for a line of JSON Lines that is no JSON object.
+BROKEN_ROW: Row = [""]
 
 _DELIMITERS = ",;\t|"
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 _EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 SUFFIXES = {".csv", ".tsv", ".txt", ".tab", ".parquet", *_JSON_SUFFIXES, *_EXCEL_SUFFIXES}
 _HEAD_BYTES = 256_000
-_FRAME_ROWS = 8192
+_MAX_LINES_IN_CELL = 50
+_FRAME_ROWS = 4096
+_MAX_ARRAY_BYTES = 100_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +32,12 @@ class Sheet:
     name: str  # for messages
     rows: Callable[[], Iterator[Row]]  # each call starts again; raises InputError
     first_row_number: int = 1  # 0 where the header is not a row of the file
-    # Whether numbers are known to have a decimal point, being typed or separated by commas.
-    has_decimal_point: bool = True
-    delimiter: str | None = None
+    delimiter: str | None = None  # None unless it is delimited text
 
 
 def open_sheets(path: Path, encoding: str | None = None, under: str | None = None) -> list[Sheet]:
+    if path.exists() and not path.is_file():  # a pipe could not be read twice
+        raise InputError(f"{path}: not a file")
     try:
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
@@ -48,10 +51,10 @@ def open_sheets(path: Path, encoding: str | None = None, under: str | None = Non
     encoding = _encoding(head, encoding)
     text = head.decode(encoding, "replace")
     if path.suffix.lower() in _JSON_SUFFIXES or text.lstrip().startswith('{"'):
-        return [Sheet(str(path), partial(_json_rows, path, encoding, under), first_row_number=0)]
+        read = _json_array if text.lstrip().startswith("[") else _json_lines
+        return [_json_sheet(path, partial(read, path, encoding), under)]
     delimiter = _delimiter(text)
-    rows = partial(_text_rows, path, encoding, delimiter)
-    return [Sheet(str(path), rows, has_decimal_point=False, delimiter=delimiter)]
+    return [Sheet(str(path), partial(_text_rows, path, encoding, delimiter), delimiter=delimiter)]
 
 
 def _encoding(head: bytes, configured: str | None) -> str:
@@ -96,30 +99,70 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _text_rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
-    with closing(_lines(path, encoding)) as lines:
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    lines = _without_torn_cell(_lines(path, encoding), delimiter)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    first_line = 1
+    try:
+        for row in reader:
+            if reader.line_num - first_line > _MAX_LINES_IN_CELL:
+                raise csv.Error
+            yield row
+            first_line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(f'{path}, line {first_line}: a quote (") is never closed') from None
+
+
+def _without_torn_cell(lines: Iterator[str], delimiter: str) -> Iterator[str]:
+    """A logger that loses power stops in the middle of a number, which must not be read."""
+    before = ""
+    for line in lines:
+        if line[-1] not in "\r\n" and 3 < line.count(delimiter) + 1 < before.count(delimiter) + 1:
+            yield line.rpartition(delimiter)[0]
+        else:
+            yield (before := line)
+
+
+def _json_lines(path: Path, encoding: str) -> Iterator[object]:
+    for line in _lines(path, encoding):
         try:
-            yield from reader
-        except csv.Error as error:
-            raise InputError(f"{path}, row {reader.line_num}: {error}") from None
+            yield parse_json(line.strip().rstrip(",").encode() or b"{}")
+        except PayloadError:
+            yield None
 
 
-def _json_rows(path: Path, encoding: str, under: str | None) -> Iterator[Row]:
+def _json_array(path: Path, encoding: str) -> Iterator[object]:
+    if path.stat().st_size > _MAX_ARRAY_BYTES:
+        raise InputError(f"{path}: a JSON array over {_MAX_ARRAY_BYTES:,} bytes; use JSON Lines")
+    try:
+        yield from parse_json(path.read_text(encoding, "replace").encode())
+    except PayloadError as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from None
+
+
+def _json_sheet(path: Path, read: Callable[[], Iterator[object]], under: str | None) -> Sheet:
     def records() -> Iterator[dict[str, Any] | None]:
-        for line in _lines(path, encoding):
+        for record in read():
             try:
-                record = parse_json(line.strip().rstrip(",").encode() or b"{}")
                 yield flatten(record, under) if isinstance(record, dict) else None
             except PayloadError:
                 yield None
 
-    names = list({name: None for record in records() for name in record or ()})
-    yield names
+    names: dict[str, Any] = {}
     for record in records():
-        if record is None:
-            yield ["(not a JSON object)"]
-        else:
-            yield ["" if (value := record.get(name)) is None else str(value) for name in names]
+        names |= record or {}
+        if len(names) > MAX_TAGS:
+            raise InputError(f"{path}: over {MAX_TAGS:,} different keys")
+
+    def rows() -> Iterator[Row]:
+        yield list(names)
+        for record in records():
+            yield BROKEN_ROW if record is None else [_text(record.get(name)) for name in names]
+
+    return Sheet(str(path), rows, first_row_number=0)
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
 
 
 def _excel_sheets(path: Path) -> list[Sheet]:
@@ -129,27 +172,36 @@ def _excel_sheets(path: Path) -> list[Sheet]:
         names = fastexcel.read_excel(path.read_bytes()).sheet_names
     except fastexcel.FastExcelError:
         raise InputError(f"{path}: not a readable workbook (damaged, or with a password)") from None
-    return [
-        Sheet(
-            f"{path}, sheet {name}" if len(names) > 1 else str(path),
-            partial(_excel_rows, path, name),
-        )
-        for name in names
-    ]
+    labels = [f"{path}, sheet {name}" for name in names] if len(names) > 1 else [str(path)]
+    return [Sheet(label, partial(_excel_rows, path, index)) for index, label in enumerate(labels)]
 
 
-def _excel_rows(path: Path, name: str) -> Iterator[Row]:
+def _excel_rows(path: Path, sheet_index: int) -> Iterator[Row]:
     import fastexcel
 
-    book = fastexcel.read_excel(path.read_bytes())
-    frame = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    yield from map(list, frame.fill_null("").iter_rows())
+    try:
+        load = partial(fastexcel.read_excel(path.read_bytes()).load_sheet, sheet_index)
+        # As text it rounds numbers to nine places; as numbers it drops text and dates.
+        texts = load(header_row=None, skip_rows=0, dtypes="string").to_polars()
+        numbers = load(header_row=None, skip_rows=0, dtypes="float").to_polars()
+    except fastexcel.FastExcelError:
+        raise InputError(f"{path}: sheet {sheet_index + 1} cannot be read") from None
+    for text_row, number_row in zip(texts.iter_rows(), numbers.iter_rows(), strict=True):
+        yield [
+            repr(number) if number is not None and number % 1 > 0 else _text(text)
+            for text, number in zip(text_row, number_row, strict=True)
+        ]
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
     import polars as pl
 
-    table = pl.scan_parquet(path, glob=False)
-    yield table.collect_schema().names()
-    for frame in table.select(pl.all().cast(pl.String).fill_null("")).collect_batches():
-        yield from map(list, frame.iter_rows())
+    try:
+        table = pl.scan_parquet(path, glob=False)
+        table = table.select(pl.selectors.all() - pl.selectors.nested() - pl.selectors.binary())
+        yield table.collect_schema().names()
+        as_text = table.select(pl.all().cast(pl.String).fill_null(""))
+        for frame in as_text.collect_batches(chunk_size=_FRAME_ROWS):
+            yield from map(list, frame.iter_rows())
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path}: not readable as Parquet: {error}") from None

@@ -5,17 +5,7 @@ from math import atan, degrees, isfinite
 
 from monitor.config.intake import ChannelSource, IntakeSettings, fold_name
 from monitor.config.units import Conversion, conversion
-from monitor.core.channels import (
-    CHAINAGE,
-    CHAMBER,
-    DEVIATION_HORIZONTAL,
-    DEVIATION_VERTICAL,
-    PITCH,
-    RING,
-    ROLL,
-    YAW,
-    channel_specs,
-)
+from monitor.core.channels import CHAMBER, GUIDANCE, RING, channel_specs
 from monitor.core.samples import Sample
 
 # Why a reading is in `Sample.invalid`.
@@ -23,7 +13,7 @@ NOT_A_NUMBER = "not_a_number"
 BAD_QUALITY = "bad_quality"
 
 # What a guidance system may send by itself. Without anything from the PLC it makes no sample.
-GUIDANCE = frozenset({RING, ROLL, PITCH, YAW, DEVIATION_VERTICAL, DEVIATION_HORIZONTAL, CHAINAGE})
+SIDE_CHANNELS = GUIDANCE | {RING}
 # Tried in this order when the configuration names no time tag.
 TIME_NAMES = ("time", "timestamp", "datetime", "date/time", "ts", "时间", "日期时间", "采集时间")
 
@@ -31,10 +21,10 @@ TIME_NAMES = ("time", "timestamp", "datetime", "date/time", "ts", "时间", "日
 @dataclass(frozen=True, slots=True)
 class _Rule:
     slot: str
-    factor: float
-    is_slope: bool
-    signed: bool
-    no_reading: tuple[float, ...]
+    factor: float = 1.0
+    is_slope: bool = False
+    signed: bool = False
+    no_reading: tuple[float, ...] = ()
 
 
 class ChannelMap:
@@ -43,6 +33,7 @@ class ChannelMap:
     def __init__(self, machine: IntakeSettings) -> None:
         specs = channel_specs(machine.groups)
         self.slots: dict[str, str] = {}  # folded tag → slot
+        self.units: dict[str, str] = {}  # slot → the unit of its tag
         self._rules: list[_Rule] = []
         self._chamber_slots: list[str] = []
         self._chamber = specs[CHAMBER]
@@ -51,9 +42,10 @@ class ChannelMap:
             self.slots.update(zip(map(fold_name, tags), slots, strict=True))
             if len(slots) > 1:
                 self._chamber_slots = slots
-            if source := machine.channels.get(channel):
-                rules = (_rule(slot, source, specs[channel].unit) for slot in slots)
-                self._rules += [r for r in rules if r != _Rule(r.slot, 1.0, False, False, ())]
+            source = machine.channels.get(channel, ChannelSource())
+            self.units.update(dict.fromkeys(slots, source.unit or specs[channel].unit))
+            rules = (_rule(slot, source, specs[channel].unit) for slot in slots)
+            self._rules += [rule for rule in rules if rule != _Rule(rule.slot)]
 
     def sample(self, time_ms: int, values: dict[str, float], invalid: dict[str, str]) -> Sample:
         """Converts finite readings by slot, in place."""

@@ -1,18 +1,18 @@
 """The rows of one log as numbers: the time, then one column for each slot."""
 
-from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from math import inf, isfinite, nan
-from operator import itemgetter
 from reprlib import repr as shorten
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from monitor.core.records import Refusal
 from monitor.errors import InputError
 from monitor.ingest.columns import Layout
-from monitor.ingest.formats import Row
+from monitor.ingest.formats import BROKEN_ROW, Row
 from monitor.ingest.numbers import DecimalMark, is_ambiguous, parse_number, shown_mark
 from monitor.ingest.sorting import Rows
 from monitor.ingest.stamps import StampReader, body_rows, stamp_of
@@ -20,100 +20,103 @@ from monitor.ingest.times import TimeError
 
 EMPTY, UNREADABLE = nan, inf
 
-_CHUNK_ROWS = 8192
+_CHUNK_CELLS = 8192  # small enough to stay in the processor's cache
+_MAX_CELL_LENGTH = 64
+# Gives what float() gives, over twice as fast on a whole column.
+_PLAIN_NUMBERS = TypeAdapter(list[float])
 
 
-def read_rows(
-    layout: Layout, slots: list[str], stamps: StampReader, mark: DecimalMark | None
-) -> Iterator[tuple[Rows, list[Refusal]]]:
-    """Chunks of rows in the file's order. A cell is finite, EMPTY or UNREADABLE."""
-    parser = _RowParser(layout, stamps, mark or _decimal_mark(layout))
-    places = [0, *(1 + slots.index(slot) for slot in layout.slot_columns)]
-    body = body_rows(layout)
-    kept = refused = 0
-    first_refusal = ""
-    while (chunk := parser.parse(islice(body, _CHUNK_ROWS))) is not None:
-        cells, refusals = chunk
-        if not kept:
-            _require_seconds(layout, cells[:, 0])
-        rows = np.full((len(cells), 1 + len(slots)), EMPTY)
-        rows[:, places] = cells
-        kept, refused = kept + len(rows), refused + len(refusals)
-        first_refusal = first_refusal or (refusals[0].detail if refusals else "")
-        yield rows, refusals
-    if refused > kept and refused > 2:
-        raise InputError(f"{first_refusal} ({refused:,} of {refused + kept:,} rows are unreadable)")
+class RowReader:
+    """`units` gives each slot's unit, which a cell may repeat after its number."""
 
-
-class _RowParser:
-    def __init__(self, layout: Layout, stamps: StampReader, mark: DecimalMark) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        stamps: StampReader,
+        units: Mapping[str, str],
+        mark: DecimalMark | None,
+    ) -> None:
         self._layout = layout
         self._stamps = stamps
-        self._mark = mark
-        self._columns = list(layout.slot_columns.values())
+        self._units = units
+        self._mark = mark or _decimal_mark(layout)
 
-    def parse(self, rows: Iterator[tuple[int, Row]]) -> tuple[Rows, list[Refusal]] | None:
-        """None when there are no more rows."""
-        numbers, refusals, number = array("d"), [], None
-        width, time_columns = len(self._layout.header), self._layout.time_columns
-        # The extra column keeps the result a tuple when only one is mapped.
-        pick = itemgetter(self._columns[0], *self._columns)
-        is_plain = self._mark == "." and len(time_columns) == 1
-        for number, row in rows:
-            if is_plain and len(row) == width:
-                try:
-                    cells = list(map(float, pick(row)))
-                    cells[0] = self._stamps.time_ms(row[time_columns[0]], number)
-                    if isfinite(sum(cells)):
-                        numbers.fromlist(cells)
-                        continue
-                except ValueError:
-                    pass
-            parsed = self._parse_carefully(number, row)
-            if isinstance(parsed, Refusal):
-                refusals.append(parsed)
+    def chunks(self, slots: list[str]) -> Iterator[tuple[Rows, list[Refusal]]]:
+        """In the file's order. A cell is finite, EMPTY or UNREADABLE."""
+        body = body_rows(self._layout)
+        chunk_rows = max(64, _CHUNK_CELLS // len(self._layout.header))
+        kept = refused = 0
+        first_refusal = ""
+        while chunk := list(islice(body, chunk_rows)):
+            rows, refusals = self._parse(chunk, slots)
+            if not kept:
+                _require_seconds(self._layout, rows[:, 0])
+            kept, refused = kept + len(rows), refused + len(refusals)
+            first_refusal = first_refusal or (refusals[0].detail if refusals else "")
+            yield rows, refusals
+        if refused > max(kept, 2) or (refused and not kept):
+            raise InputError(f"{first_refusal} ({refused:,} of {refused + kept:,} rows refused)")
+
+    def _parse(self, chunk: list[tuple[int, Row]], slots: list[str]) -> tuple[Rows, list[Refusal]]:
+        layout, width = self._layout, len(self._layout.header)
+        padded = (row if len(row) >= width else row + [""] * (width - len(row)) for _, row in chunk)
+        columns = list(zip(*padded, strict=False))
+        rows = np.full((len(chunk), 1 + len(slots)), EMPTY)
+        for slot, column in layout.slot_columns.items():
+            rows[:, 1 + slots.index(slot)] = self._numbers(columns[column], self._units[slot])
+        times_ms: list[float] = []
+        refusals = []
+        for index, (number, row) in enumerate(chunk):
+            outcome = self._time_ms(number, row)
+            if isinstance(outcome, Refusal):
+                # Rows of units, rules, blanks and the header again are no loss.
+                has_data = np.isfinite(rows[index]).any() and row != layout.header
+                if has_data or row is BROKEN_ROW:
+                    refusals.append(outcome)
+                times_ms.append(nan)
             else:
-                numbers.fromlist(parsed)
-        if number is None:
-            return None
-        return np.frombuffer(numbers).reshape(-1, 1 + len(self._columns)), refusals
+                times_ms.append(outcome)
+        rows[:, 0] = times_ms
+        return rows[~np.isnan(rows[:, 0])], refusals
 
-    def _parse_carefully(self, number: int, row: Row) -> list[float] | Refusal:
-        """Empty for a row that is not data: a blank, a row of units, the header again."""
-        layout = self._layout
-        cells = [
-            self._cell(row[column]) if column < len(row) else EMPTY for column in self._columns
-        ]
+    def _time_ms(self, number: int, row: Row) -> int | Refusal:
+        layout, width = self._layout, len(self._layout.header)
+        if row is BROKEN_ROW:
+            return self._refusal("bad_row", number, "not a JSON object")
+        if len(row) > width and any(cell.strip() for cell in row[width:]):
+            return self._refusal("bad_row", number, f"{len(row)} cells under {width} names")
         stamp = stamp_of(row, layout.time_columns)
-        place = f"{layout.sheet.name}, row {number}"
         try:
-            time_ms = self._stamps.time_ms(stamp, number)
+            return self._stamps.time_ms(stamp, number)
         except TimeError as error:
-            if not any(map(isfinite, cells)) or row == layout.header:
-                return []
             cause = f"the time {shorten(stamp)} {error}" if stamp.strip() else "it has no time"
-            return Refusal("bad_time", f"{place}: {cause}")
-        if any(cell.strip() for cell in row[len(layout.header) :]):
-            return Refusal("bad_row", f"{place}: {len(row)} cells under {len(layout.header)} names")
-        return [time_ms, *cells]
+            return self._refusal("bad_time", number, cause)
 
-    def _cell(self, text: str) -> float:
-        number: float | None
-        try:
-            if self._mark == "." or "." not in text:
-                number = float(text if self._mark == "." else text.replace(",", "."))
-            else:
-                number = parse_number(text, self._mark)
-        except ValueError:
-            if not text.strip():
-                return EMPTY
-            number = parse_number(text, self._mark) if len(text) < 64 else None
+    def _refusal(self, reason: str, number: int, cause: str) -> Refusal:
+        return Refusal(reason, f"{self._layout.sheet.name}, row {number}: {cause}")
+
+    def _numbers(self, cells: Sequence[str], unit: str) -> Rows:
+        plain = cells
+        if self._mark == ",":  # a point, which then groups thousands, must fail as a plain number
+            plain = [cell.replace(".", "?").replace(",", ".") for cell in cells]
+        with suppress(ValidationError):
+            numbers = np.array(_PLAIN_NUMBERS.validate_python(plain))
+            return np.where(np.isfinite(numbers), numbers, UNREADABLE)
+        number_of = {cell: self._number(cell, unit) for cell in set(cells)}
+        return np.array([number_of[cell] for cell in cells])
+
+    def _number(self, cell: str, unit: str) -> float:
+        if not cell.strip():
+            return EMPTY
+        if len(cell) > _MAX_CELL_LENGTH:
+            return UNREADABLE
+        number = parse_number(cell.rstrip().removesuffix(unit), self._mark)
         return number if number is not None and isfinite(number) else UNREADABLE
 
 
 def _decimal_mark(layout: Layout) -> DecimalMark:
     """What the first number that can be read only one way shows."""
-    if layout.sheet.has_decimal_point:
+    if layout.sheet.delimiter is None:  # its numbers were typed, and are written with a point
         return "."
     doubt = None
     for number, row in body_rows(layout):
@@ -122,6 +125,7 @@ def _decimal_mark(layout: Layout) -> DecimalMark:
                 continue
             if mark := shown_mark(cell):
                 return mark
+            # Between commas, a point is a decimal point.
             if not doubt and is_ambiguous(cell) and (layout.sheet.delimiter != "," or "," in cell):
                 doubt = f"{layout.sheet.name}, row {number}: {cell.strip()!r}"
     if doubt:
@@ -137,6 +141,7 @@ def _require_seconds(layout: Layout, times_ms: Rows) -> None:
     distinct = np.unique(times_ms)
     if len(times_ms) > 3 * len(distinct) and np.all(np.diff(distinct) >= 60_000):
         raise InputError(
-            f"{layout.sheet.name}: {len(times_ms):,} rows share {len(distinct):,} times, so the "
-            "seconds were lost, as when a spreadsheet saves a log. Use the original file"
+            f"{layout.sheet.name}: its first {len(times_ms):,} rows have only {len(distinct):,} "
+            "different times. A spreadsheet drops the seconds when it saves a log: use the "
+            "original file, or format the column to show them"
         )

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 Rows = NDArray[np.float64]  # the first column is the time
 
-_BLOCK_ROWS = 128
-_BATCH_ROWS = 2048
+_RUN_ROWS = 8192
+_BLOCK_ROWS = 64
+_BATCH_ROWS = 1024
 
 
 class RowSorter:
@@ -19,18 +20,28 @@ class RowSorter:
         self._scratch = scratch
         self._width = width
         self.row_count = 0
+        self._written = 0
+        self._unsorted: list[Rows] = []
         self._blocks: list[tuple[float, int, int]] = []  # first time, first row, rows
 
     def add(self, rows: Rows) -> None:
+        self._unsorted.append(rows)
+        self.row_count += len(rows)
+        if self.row_count - self._written >= _RUN_ROWS:
+            self._write_run()
+
+    def _write_run(self) -> None:
+        rows = np.concatenate([np.empty((0, self._width)), *self._unsorted])
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
         self._scratch.write(rows.tobytes())
         for start in range(0, len(rows), _BLOCK_ROWS):
             count = min(_BLOCK_ROWS, len(rows) - start)
-            self._blocks.append((float(rows[start, 0]), self.row_count + start, count))
-        self.row_count += len(rows)
+            self._blocks.append((float(rows[start, 0]), self._written + start, count))
+        self._unsorted, self._written = [], self.row_count
 
     def batches(self) -> Iterator[Rows]:
         """Blocks are loaded by their first time; what precedes the next block's is final."""
+        self._write_run()
         blocks = sorted(self._blocks, reverse=True)
         waiting = np.empty((0, self._width + 1))
         while blocks:
