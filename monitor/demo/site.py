@@ -1,0 +1,129 @@
+"""A throw-away site on loopback: an embedded broker, and the daemon in a temporary folder."""
+
+import asyncio
+import logging
+import os
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+
+from amqtt.broker import Broker
+
+MACHINE = "simulated-drive"
+HOST = "127.0.0.1"
+_TOPIC = f"tbm/{MACHINE}/telemetry"
+PATIENCE_S = 120.0
+_STOP_WITHIN_S = 15
+
+
+class DemoError(Exception):
+    """The demo cannot go on."""
+
+
+@dataclass(frozen=True)
+class Site:
+    folder: Path
+    broker: Broker
+    daemon: asyncio.subprocess.Process
+    page_url: str
+
+    @property
+    def state_dir(self) -> Path:
+        return self.folder / "state"
+
+    def check_daemon(self) -> None:
+        if self.daemon.returncode is not None:
+            log = (self.folder / "daemon.log").read_text(encoding="utf-8", errors="replace")
+            raise DemoError(f"the monitor ended with status {self.daemon.returncode}:\n{log}")
+
+    async def wait_until_ready(self) -> None:
+        """Until the daemon has subscribed, since the broker keeps nothing that is sent earlier."""
+        deadline = monotonic() + PATIENCE_S
+        while not self.broker.subscriptions.get(_TOPIC):
+            self.check_daemon()
+            if monotonic() > deadline:
+                raise DemoError(f"the monitor was not ready within {PATIENCE_S:.0f} s")
+            await asyncio.sleep(0.05)
+
+    async def publish(self, payload: bytes) -> None:
+        await self.broker.internal_message_broadcast(_TOPIC, payload, qos=1)
+
+
+def _free_port(preferred: int = 0) -> int:
+    try:
+        probe = socket.create_server((HOST, preferred))
+    except OSError:
+        probe = socket.create_server((HOST, 0))
+    with probe:
+        return int(probe.getsockname()[1])
+
+
+@asynccontextmanager
+async def open_site(preferred_page_port: int) -> AsyncIterator[Site]:
+    broker_port, page_port = _free_port(), _free_port(preferred_page_port)
+    folder = Path(tempfile.mkdtemp(prefix="tbm-monitor-demo-"))
+    try:
+        config = folder / "tbm-monitor.toml"
+        config.write_text(
+            f'state_dir = "state"\n'
+            f'mqtt = {{ host = "{HOST}", port = {broker_port} }}\n'
+            f'web = {{ host = "{HOST}", port = {page_port} }}\n'
+            f"store.max_mb = 200\n"
+            f"[machines.{MACHINE}]\n",
+            encoding="utf-8",
+        )
+        async with _broker(broker_port) as broker, _daemon(config) as daemon:
+            yield Site(folder, broker, daemon, f"http://{HOST}:{page_port}/")
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@asynccontextmanager
+async def _broker(port: int) -> AsyncIterator[Broker]:
+    # It logs every client that leaves as a warning, which would break into the narration.
+    for name in ("amqtt", "transitions"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    broker = Broker(
+        {
+            "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},
+            "plugins": {
+                "amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}
+            },
+        }
+    )
+    await broker.start()
+    try:
+        yield broker
+    finally:
+        await broker.shutdown()
+
+
+@asynccontextmanager
+async def _daemon(config: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+    with config.with_name("daemon.log").open("wb") as log:
+        daemon = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "monitor.demo.tether", config),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            # The logins of a real site on this PC are not meant for the demo.
+            env={name: value for name, value in os.environ.items() if not name.startswith("TBM_")},
+            # Ctrl-C reaches the demo alone, which then stops the daemon before the broker.
+            start_new_session=True,
+        )
+    try:
+        yield daemon
+    finally:
+        assert daemon.stdin
+        daemon.stdin.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(daemon.wait(), _STOP_WITHIN_S)
+        if daemon.returncode is None:
+            daemon.kill()
+            await daemon.wait()

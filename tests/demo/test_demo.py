@@ -1,0 +1,125 @@
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+
+from tests.support.servers import free_port, is_listening
+from tests.support.waiting import wait_until
+
+
+class Demo:
+    def __init__(self, folder, arguments):
+        self.temporary = folder / "temporary"
+        self.temporary.mkdir()
+        self.transcript = folder / "transcript.txt"
+        with self.transcript.open("wb") as output:
+            self.process = psutil.Popen(
+                [sys.executable, "-m", "monitor", "demo", *map(str, arguments)],
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env=os.environ | {"TMPDIR": str(self.temporary), "TBM_MQTT_PASSWORD": "a site's"},
+                start_new_session=True,
+            )
+        self.descendants = []
+
+    def output(self):
+        return self.transcript.read_text(encoding="utf-8")
+
+    def wait_for(self, pattern):
+        def found():
+            assert self.process.poll() is None, self.output()
+            return re.search(pattern, self.output())
+
+        match = wait_until(found, pattern, timeout_s=240)
+        self.descendants = self.process.children(recursive=True)
+        return match
+
+    def page_port(self):
+        return int(self.wait_for(r"http://127\.0\.0\.1:(\d+)/")[1])
+
+    def has_left_nothing(self):
+        return not any(map(is_alive, self.descendants)) and not any(self.temporary.iterdir())
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@contextmanager
+def running(folder, *arguments):
+    demo = Demo(folder, arguments)
+    try:
+        yield demo
+    finally:
+        for process in [demo.process, *demo.descendants]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        demo.process.wait()
+
+
+def test_the_tour_shows_healthy_boring_and_both_alarms_with_their_reasons(tmp_path):
+    with running(tmp_path, "--once", "--pace", 100, "--port", free_port()) as demo:
+        demo.page_port()
+        assert demo.process.wait(timeout=400) == 0, demo.output()
+        assert demo.has_left_nothing()
+    output = demo.output()
+    rings = re.findall(r"^ {0,3}(\d+) .*?   ([A-Za-z][A-Za-z, ]+)$", output, re.MULTILINE)
+    assert [int(ring) for ring, _ in rings] == list(range(1, 29))
+    assert {alarms for _, alarms in rings[:10]} == {"none"}
+    story = [
+        r"simulated drive",
+        r"ALARM  Cutters, ring 1[1-4]",
+        r"Torque \d+% above baseline",
+        r"Cleared: Cutters, ring 1[45]",
+        r"ALARM  Vertical steering, ring (19|2[0-4])",
+        r"resists turning up",
+        r"Cleared: Vertical steering",
+    ]
+    assert re.search(".*".join(story), output, re.DOTALL), output
+    assert "\x1b" not in output
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_everything_quietly(tmp_path, number):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        running(tmp_path, "--port", taken.getsockname()[1]) as demo,
+    ):
+        port = demo.page_port()
+        assert port != taken.getsockname()[1]
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://127.0.0.1:{port}/") as page:
+            assert page.status == 200
+        os.killpg(demo.process.pid, number)  # as a terminal does
+        assert demo.process.wait(timeout=120) == 0
+        assert demo.has_left_nothing()
+    assert not is_listening(port)
+    assert "Traceback" not in demo.output()
+
+
+def test_the_daemon_does_not_outlive_a_killed_demo(tmp_path):
+    with running(tmp_path, "--port", free_port()) as demo:
+        demo.page_port()
+        assert demo.descendants
+        demo.process.kill()
+        wait_until(demo.has_left_nothing, "the daemon to stop and tidy up")
+
+
+def test_a_daemon_that_dies_is_reported(tmp_path):
+    with running(tmp_path, "--port", free_port()) as demo:
+        demo.page_port()
+        demo.descendants[0].kill()
+        assert demo.process.wait(timeout=120) == 1
+        assert demo.has_left_nothing()
+    assert "the monitor ended with status -9" in demo.output()
+    assert "Traceback" not in demo.output()
