@@ -18,8 +18,12 @@ class Layout:
     sheet: Sheet
     header: Row
     header_index: int
-    time_columns: tuple[int, ...]  # one, or the date and the time of day
+    time_columns: tuple[int, ...]  # none, one, or the date and the time of day
     slot_columns: dict[str, int]
+
+    @property
+    def header_place(self) -> str:
+        return f"{self.sheet.name}, row {self.header_index + self.sheet.first_row_number}"
 
 
 def column_key(cell: str, known: Collection[str]) -> str:
@@ -61,12 +65,6 @@ def find_layout(sheet: Sheet, machine: IntakeSettings, channels: ChannelMap) -> 
     if SIDE_CHANNELS.issuperset(slot_columns):
         return None
     time_columns = _time_columns(keys, time_names, both=len(machine.time.tag) == 2)
-    if not time_columns:
-        wanted = " and ".join(map(repr, machine.time.tag or TIME_NAMES[:1]))
-        raise InputError(
-            f"{sheet.name}, row {index + sheet.first_row_number}: no column {wanted}; "
-            "name the column of the sample time as time.tag in the configuration"
-        )
     return Layout(sheet, header, index, time_columns, slot_columns)
 
 

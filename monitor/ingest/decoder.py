@@ -95,8 +95,10 @@ class Decoder:
         """Completes the last scan of a feed that has gone quiet."""
         if self._heard_ms is None:  # just started: the rest of the scan may be on its way
             self._heard_ms = now_ms
-        if abs(now_ms - self._heard_ms) < _QUIET_MS:
-            return []
+        return self.flush() if abs(now_ms - self._heard_ms) >= _QUIET_MS else []
+
+    def flush(self) -> list[Sample | Refusal]:
+        """Completes the last scan now, because no more messages will be read."""
         return self._samples(self._assembler.close())
 
     def snapshot(self) -> bytes | None:

@@ -15,7 +15,7 @@ from monitor.core.samples import Sample
 from monitor.errors import InputError
 from monitor.ingest.columns import Layout, find_layout
 from monitor.ingest.formats import SUFFIXES, open_sheets
-from monitor.ingest.mapping import NOT_A_NUMBER, ChannelMap
+from monitor.ingest.mapping import NOT_A_NUMBER, TIME_NAMES, ChannelMap
 from monitor.ingest.rows import RowReader
 from monitor.ingest.sorting import Rows, RowSorter
 from monitor.ingest.stamps import DateEvidence, StampReader
@@ -36,9 +36,18 @@ def read_samples(
 
     Every file is read before the first sample, so an InputError comes before any result.
     """
+    layouts = find_layouts(paths, machine, ChannelMap(machine))
+    return read_layouts(layouts, machine, timezone, on_progress)
+
+
+def read_layouts(
+    layouts: Sequence[Layout],
+    machine: IntakeSettings,
+    timezone: ZoneInfo,
+    on_progress: Callable[[float], None] | None = None,
+) -> Iterator[list[Sample | Refusal]]:
     report = on_progress or (lambda _: None)
     channels = ChannelMap(machine)
-    layouts = find_layouts(paths, machine, channels)
     present = {slot for layout in layouts for slot in layout.slot_columns}
     slots = [slot for slot in channels.slots.values() if slot in present]
     evidence = DateEvidence(layouts)
@@ -84,29 +93,38 @@ def list_files(paths: Sequence[Path]) -> list[Path]:
 def find_layouts(
     paths: Sequence[Path], machine: IntakeSettings, channels: ChannelMap
 ) -> list[Layout]:
+    """Those of the sheets that are telemetry. Other files are left out, with a warning."""
     layouts: list[Layout] = []
+    untimed: list[Layout] = []
     skipped: list[str] = []
     for path in list_files(paths):
         sheets = open_sheets(path, machine.files.encoding, machine.gateway.under)
         found = [layout for sheet in sheets if (layout := find_layout(sheet, machine, channels))]
-        layouts += found
-        if not found:
+        layouts += [layout for layout in found if layout.time_columns]
+        untimed += [layout for layout in found if not layout.time_columns]
+        if not any(layout.time_columns for layout in found):
             skipped.append(str(path))
     names = ", ".join(skipped[:3]) + (f" and {len(skipped) - 3} more" if len(skipped) > 3 else "")
-    if not layouts:
-        tags = [tags[0] for name, tags in machine.channel_tags().items() if tags][1:5]
+    if not layouts and untimed:
+        wanted = " and ".join(map(repr, machine.time.tag or TIME_NAMES[:1]))
         raise InputError(
-            f"{names or 'the files'}: no header with columns such as {', '.join(tags)}. Map the "
-            "site's names in a configuration (--config); `tbm-monitor check --draft` starts one"
+            f"{untimed[0].header_place}: no column {wanted}; name the column of the sample time "
+            "as time.tag in the configuration"
+        )
+    if not layouts:
+        tags = [tags[0] for tags in machine.channel_tags().values() if tags][1:5]
+        raise InputError(
+            f"{names or 'the files'}: empty, or no header with columns such as {', '.join(tags)}. "
+            "A configuration maps the site's own names: `tbm-monitor check --draft` starts one"
         )
     if skipped:
-        log.warning("Left out, having no telemetry columns: %s", names)
+        log.warning("Left out, for want of a time or of telemetry columns: %s", names)
     return layouts
 
 
 def _samples(rows: Rows, slots: list[str], channels: ChannelMap) -> list[Sample | Refusal]:
     times_ms = rows[:, 0].astype(np.int64).tolist()
-    complete = np.isfinite(rows).all(axis=1).tolist()
+    complete = np.asarray(np.isfinite(rows).all(axis=1)).tolist()
     samples: list[Sample | Refusal] = []
     for time_ms, cells, is_complete in zip(times_ms, rows[:, 1:].tolist(), complete, strict=True):
         values = dict(zip(slots, cells, strict=False))

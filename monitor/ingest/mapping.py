@@ -78,6 +78,10 @@ class ChannelMap:
             invalid[CHAMBER] = reasons[0]
 
 
+def channel_of(slot: str) -> str:
+    return slot.partition(":")[0]
+
+
 def _rule(slot: str, source: ChannelSource, channel_unit: str) -> _Rule:
     change = Conversion() if source.unit is None else conversion(source.unit, channel_unit)
     factor = change.factor * source.scale * (-1 if source.flip else 1)

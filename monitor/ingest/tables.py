@@ -40,7 +40,7 @@ def _body(
 ) -> list[tuple[int, dict[str, str]]]:
     if twice := [name for name in required if columns.count(name) > 1]:
         raise InputError(f"{sheet.name}: two columns give {twice[0]!r}; rename or remove one")
-    rows = []
+    rows: list[tuple[int, dict[str, str]]] = []
     for number, row in islice(
         enumerate(sheet.rows(), sheet.first_row_number), header_index + 1, None
     ):

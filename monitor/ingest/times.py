@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -74,6 +75,18 @@ def parse_date(text: str, order: DateOrder | None = None) -> date:
         raise
     except (ValueError, OverflowError):
         raise TimeError("is not a day of the calendar") from None
+
+
+def looks_like_time(text: str) -> bool:
+    """Whether a cell holds a time stamp or a time of day, in any zone and order of date."""
+    text = text.strip()
+    # Alone, a number that could count days is far more likely to be a thrust.
+    spreadsheet = bool(re.fullmatch(r"4\d{4}[.,]\d{5,}", text))
+    order = shown_date_order(text) or "dmy"
+    for stamp in (text, f"2020-01-01 {text}") if ":" in text else (text,):
+        with suppress(TimeError):
+            return bool(parse_time(stamp, ZoneInfo("UTC"), order, spreadsheet=spreadsheet))
+    return False
 
 
 def shown_date_order(stamp: str) -> DateOrder | None:

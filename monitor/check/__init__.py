@@ -1,0 +1,1 @@
+"""Commissioning: is the configuration right for what the machine sends?"""

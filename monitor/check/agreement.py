@@ -1,0 +1,154 @@
+"""Channels against each other: the machine must move the way its jacks push."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import nan, radians, sqrt
+
+import numpy as np
+
+from monitor.check.findings import Finding, Verdict
+from monitor.check.magnitudes import figure
+from monitor.check.survey import Series, Survey
+from monitor.core.channels import CHAINAGE, PITCH, SPEED, YAW, stroke_channel
+from monitor.core.records import Axis
+from monitor.core.samples import Step
+from monitor.core.steering.jacks import Jacks
+
+# Long enough for coarse guidance to show a turn, short enough for two to fit in a ring.
+_STRETCH_MM = 700
+_MIN_STRETCHES = 8
+# A rank correlation counts once it is this strong, and this many standard errors from zero.
+_MIN_CORRELATION = 0.25
+_MIN_STANDARD_ERRORS = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class _AxisTerms:
+    angle: str
+    sign: int  # of the angle in a positive turn: nose up, nose left
+    sides: str
+    convention: str
+
+
+_AXES: dict[Axis, _AxisTerms] = {
+    "vertical": _AxisTerms(PITCH, 1, "top and bottom", "nose up is positive"),
+    "horizontal": _AxisTerms(YAW, -1, "left and right", "to the right is positive"),
+}
+
+
+def check_agreement(survey: Survey) -> Iterator[Finding]:
+    yield from _travel(survey)
+    jacks = Jacks(survey.machine)
+    stretches = list(_stretches(survey.steps))
+    for axis, weights in jacks.moment_weights.items():
+        if weights and all(survey.reading_counts[channel] for channel in weights):
+            yield from _steering(axis, jacks, stretches)
+
+
+def _travel(survey: Survey) -> Iterator[Finding]:
+    """Strokes and chainage must move as far as the speed says."""
+    samples, speed = survey.samples.items, survey.series(SPEED)
+    minutes = np.diff([sample.time_ms for sample in samples]) / 60_000
+    expected_mm = (speed[1:] + speed[:-1]) / 2 * minutes
+    pushing = (np.minimum(speed[1:], speed[:-1]) > 0) & (minutes > 0) & (minutes <= 2)
+    lengths = {stroke_channel(group): 1 for group in survey.machine.groups} | {CHAINAGE: 1000}
+    ratios = {}
+    for channel, mm_per_unit in lengths.items():
+        moved_mm = np.diff(survey.series(channel)) * mm_per_unit
+        known = pushing & np.isfinite(moved_mm)
+        # Medians over many pieces, because a retraction or a bad row would swamp a sum.
+        pieces = np.array_split(np.flatnonzero(known), 15)
+        if expected_mm[known].sum() >= (3_000 if channel == CHAINAGE else 100) and pieces[-1].size:
+            ratios[channel] = np.median([moved_mm[p].sum() / expected_mm[p].sum() for p in pieces])
+    for channel, ratio in ratios.items():
+        if ratio and not 0.2 < (abs(ratio) if channel == CHAINAGE else ratio) < 5:
+            text = f"moves {figure(ratio)} times as far as {SPEED} says: check the units of both"
+            yield Finding(Verdict.WRONG, channel, text)
+
+
+def _stretches(steps: Iterable[Step]) -> Iterator[list[Step]]:
+    """Unbroken runs of boring."""
+    run: list[Step] = []
+    for step in steps:
+        length_mm = run[-1].distance_mm - run[0].distance_mm if run else 0
+        if step.after_gap or step.strokes_reset or length_mm >= _STRETCH_MM:
+            if length_mm >= _STRETCH_MM / 2:
+                yield run
+            run = []
+        run.append(step)
+
+
+def _steering(axis: Axis, jacks: Jacks, stretches: list[list[Step]]) -> Iterator[Finding]:
+    terms, subject = _AXES[axis], f"{axis} steering"
+    table = np.array([_measure(axis, jacks, stretch) for stretch in stretches]).reshape(-1, 3)
+    push, by_guidance, by_strokes = table.T
+    with_guidance, with_strokes = _correlation(push, by_guidance), _correlation(push, by_strokes)
+    between = _correlation(by_strokes, by_guidance)
+    swapped = f"the {terms.sides} groups"
+    if with_guidance < 0 and between <= 0 and with_strokes >= 0:
+        text = (
+            f"{terms.angle} turns against the jacks (rank correlation {with_guidance:.2f}): "
+            f"{swapped} are swapped, or {terms.angle} needs flip = true ({terms.convention})"
+        )
+        yield Finding(Verdict.WRONG, subject, text)
+    elif min(with_guidance, with_strokes) < 0 and with_guidance <= 0:
+        text = (
+            "the machine turns against the jack pressures (rank correlation "
+            f"{min(with_guidance, with_strokes):.2f}): the pressures of {swapped} are swapped"
+        )
+        yield Finding(Verdict.WRONG, subject, text)
+    elif between < 0 or with_strokes < 0:
+        text = (
+            f"the strokes turn against {terms.angle}: {swapped} or only their strokes are "
+            f"swapped, or {terms.angle} needs flip = true ({terms.convention})"
+        )
+        yield Finding(Verdict.WRONG, subject, text)
+    elif strongest := max(with_guidance, with_strokes):
+        text = f"the machine turns with the jack pressures (rank correlation {strongest:.2f})"
+        yield Finding(Verdict.OK, subject, text)
+    else:
+        text = f"too little steering to tell whether {swapped} are swapped; try 20 rings of logs"
+        yield Finding(Verdict.UNTESTED, subject, text)
+    if between:
+        yield from _angle_scale(terms.angle, by_guidance, by_strokes)
+
+
+def _measure(axis: Axis, jacks: Jacks, stretch: list[Step]) -> tuple[float, float, float]:
+    """Mean pressure difference, and the turn in mm/m a metre by guidance and by strokes."""
+    terms = _AXES[axis]
+    differences = [jacks.pressure_difference_bar(axis, step.means) for step in stretch]
+    known = [difference for difference in differences if difference is not None]
+    by_guidance = by_strokes = 0.0
+    for before, after in pairwise(step.means for step in stretch):
+        turn_deg = (after.get(terms.angle, nan) - before.get(terms.angle, nan) + 180) % 360 - 180
+        by_guidance += terms.sign * 1000 * radians(turn_deg)
+        turn = jacks.turn_mm_m(axis, before, after)
+        by_strokes += nan if turn is None else turn
+    length_m = (stretch[-1].distance_mm - stretch[0].distance_mm) / 1000
+    mean_bar = sum(known) / len(known) if known else nan
+    return mean_bar, round(by_guidance / length_m, 6), round(by_strokes / length_m, 6)
+
+
+def _angle_scale(angle: str, by_guidance: Series, by_strokes: Series) -> Iterator[Finding]:
+    known = np.isfinite(by_guidance) & np.isfinite(by_strokes)
+    ratio = np.abs(by_guidance[known]).sum() / np.abs(by_strokes[known]).sum()
+    if not 0.15 < ratio < 7:
+        text = f"turns {figure(ratio)} times as much as the strokes show: check its unit"
+        yield Finding(Verdict.WRONG, angle, text)
+
+
+def _correlation(first: Series, second: Series) -> float:
+    """Spearman's, or 0 if chance could explain it."""
+    known = np.isfinite(first) & np.isfinite(second)
+    count = int(known.sum())
+    if count < _MIN_STRETCHES or not np.ptp(first[known]) or not np.ptp(second[known]):
+        return 0.0
+    correlation = float(np.corrcoef(_ranks(first[known]), _ranks(second[known]))[0, 1])
+    needed = max(_MIN_CORRELATION, _MIN_STANDARD_ERRORS / sqrt(count - 1))
+    return correlation if abs(correlation) >= needed else 0.0
+
+
+def _ranks(series: Series) -> Series:
+    _, level, ties = np.unique(series, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(ties) - ties / 2)[level], dtype=float)

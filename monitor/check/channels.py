@@ -1,0 +1,194 @@
+"""Each channel by itself: is it there, readable, of a believable size, and moving?"""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from math import pi
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.check.findings import Finding, Verdict
+from monitor.check.magnitudes import JACKS_BAR, Band, boring_bands, figure, fitting_units
+from monitor.check.survey import Series, Survey
+from monitor.config.intake import ChannelSource
+from monitor.config.units import conversion
+from monitor.core.channels import (
+    CHAMBER,
+    LOADS,
+    PITCH,
+    RING,
+    ROLL,
+    RPM,
+    SPEED,
+    THRUST,
+    TORQUE,
+    YAW,
+    channel_specs,
+    jack_channel,
+)
+
+MIN_BORING_SAMPLES = 10
+_INVALID_CAUSES = {
+    "not_a_number": "are not numbers",
+    "bad_quality": "are marked as bad",
+    "out_of_range": "are beyond what such a sensor can read",
+    "jump": "jump by more than the machine can move",
+    "stuck": "are stuck at one value while the machine bores on",
+}
+
+
+class ChannelCheck:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._machine = survey.machine
+        self._specs = channel_specs(survey.machine.groups)
+        self._bands = boring_bands(survey.machine.diameter_m)
+        self._series = {channel: survey.series(channel) for channel in self._specs}
+        self._boring = self._find_boring()
+
+    def findings(self) -> Iterator[Finding]:
+        if not self._boring.any():
+            text = "the machine did not bore, so units and stuck sensors could not be tested"
+            yield Finding(Verdict.UNTESTED, "readings", text)
+        for channel in self._specs:
+            tests = (self._absent, self._signed, self._size, self._invalid, self._still)
+            found = [finding for test in tests if (finding := test(channel))]
+            if found:  # one cause shows in several ways, and the first of the worst names it
+                yield max(found, key=lambda finding: finding.verdict)
+        yield from self._jack_size()
+
+    def _find_boring(self) -> NDArray[np.bool_]:
+        """Not by the pipeline's phases, which trust the very units that are being tested."""
+        loads = {c: np.abs(self._series[c]) for c in LOADS if np.isfinite(self._series[c]).any()}
+        working = {channel: load >= self._bands[channel][0] / 4 for channel, load in loads.items()}
+        moving = [working[channel] for channel in (SPEED, RPM) if channel in working]
+        if moving and (boring := np.all(moving, axis=0)).sum() >= MIN_BORING_SAMPLES:
+            return np.asarray(boring)
+        # Speed or rpm is itself wrong: the three others must show real work.
+        working = {channel: load >= 2 * self._bands[channel][0] for channel, load in loads.items()}
+        boring = sum(working.values(), np.zeros(len(self._series[SPEED]))) >= 3
+        return np.asarray(boring & (boring.sum() >= MIN_BORING_SAMPLES))
+
+    def _while_boring(self, channel: str) -> Series:
+        readings = self._series[channel][self._boring]
+        return readings[np.isfinite(readings)]
+
+    def _absent(self, channel: str) -> Finding | None:
+        tags = self._machine.channel_tags()[channel]
+        if (
+            channel not in self._machine.channels
+            or not tags
+            or self._survey.reading_counts[channel]
+        ):
+            return None
+        near = get_close_matches(tags[0], list(self._survey.unmapped_tags), n=1)
+        hint = f" (did you mean {near[0]!r}?)" if near else ""
+        return Finding(Verdict.WRONG, channel, f"no reading of the tag {tags[0]!r}{hint}")
+
+    def _signed(self, channel: str) -> Finding | None:
+        readings = self._while_boring(channel)
+        if channel not in LOADS or not readings.size:
+            return None
+        low, high = self._bands[channel]
+        negative = np.mean((-high <= readings) & (readings <= -low))
+        if channel in (TORQUE, RPM) and negative > 0.02:
+            text = "negative while boring: if that is the direction of rotation, set signed = true"
+            return Finding(Verdict.WRONG, channel, text)
+        if negative > 0.5:
+            return Finding(Verdict.WRONG, channel, "negative while boring: set flip = true")
+        return None
+
+    def _size(self, channel: str) -> Finding | None:
+        readings = self._while_boring(channel)
+        if not readings.size:
+            return None
+        if channel in self._bands:
+            return self._outside(channel, float(np.median(readings)), self._bands[channel])
+        if channel == CHAMBER:
+            return self._chamber_size(readings)
+        if channel in (PITCH, ROLL, YAW):
+            return self._angle_size(channel, readings)
+        return None
+
+    def _outside(self, channel: str, usual: float, band: Band, what: str = "") -> Finding | None:
+        if band[0] <= usual <= band[1]:
+            return None
+        unit = self._specs[channel].unit
+        source = self._machine.channels.get(channel, ChannelSource())
+        raw = usual / conversion(source.unit or unit, unit).factor
+        units = " or ".join(f'"{unit}"' for unit in fitting_units(raw, unit, band)[:2])
+        mend = f"unit = {units} would fit" if units else "check the tag, its unit and its scale"
+        text = (
+            f"{what or 'reads'} {figure(usual)} {unit} while boring, where a machine of "
+            f"{self._machine.diameter_m:g} m has {figure(band[0])} to {figure(band[1])}; {mend}"
+        )
+        return Finding(Verdict.WRONG, "jack groups" if what else channel, text)
+
+    def _chamber_size(self, readings: Series) -> Finding | None:
+        usual_bar, thrusts = float(np.median(readings)), self._while_boring(THRUST)
+        reads = f"reads {figure(usual_bar)} bar while boring"
+        if usual_bar < 0.02 and np.quantile(readings, 0.05) > 0:
+            return Finding(Verdict.WRONG, CHAMBER, f"{reads}: check its unit and its scale")
+        if thrusts.size and not self._size(THRUST):
+            face_kn = usual_bar * 100 * pi * self._machine.diameter_m**2 / 4
+            if face_kn > 1.3 * np.median(thrusts):
+                text = f"{reads}, which is more than all the thrust: check its unit and diameter_m"
+                return Finding(Verdict.WRONG, CHAMBER, text)
+        if 0 < usual_bar < 0.5:
+            text = f'{reads}: right for a nearly empty chamber, but otherwise set unit = "MPa"'
+            return Finding(Verdict.DOUBT, CHAMBER, text)
+        return None
+
+    def _angle_size(self, channel: str, readings: Series) -> Finding | None:
+        spec = self._specs[channel]
+        readings = readings[(spec.low <= readings) & (readings <= spec.high)]
+        levels = np.unique(readings)
+        if levels.size > 1 and (step := np.diff(levels).min()) >= 0.5:
+            text = f'moves in steps of {figure(step)}°, too coarse for degrees: is unit = "mm/m"?'
+            return Finding(Verdict.WRONG, channel, text)
+        if channel != YAW and levels.size and abs(usual := float(np.median(readings))) > 3.5:
+            text = f"reads {figure(usual)}°, which is steep for a tunnel: check its unit"
+            return Finding(Verdict.DOUBT, channel, text)
+        return None
+
+    def _jack_size(self) -> Iterator[Finding]:
+        readings = {c: self._while_boring(c) for c in map(jack_channel, self._machine.groups)}
+        readings = {channel: series for channel, series in readings.items() if series.size}
+        if not readings:
+            return
+        usual = float(np.mean([np.median(series) for series in readings.values()]))
+        if finding := self._outside(next(iter(readings)), usual, JACKS_BAR, "their mean is"):
+            yield finding
+            return
+        for channel, series in readings.items():
+            if np.median(series) > 0 and np.quantile(series, 0.99) < usual / 5:
+                text = "always under a fifth of the groups' mean: check its unit"
+                yield Finding(Verdict.DOUBT, channel, text)
+
+    def _invalid(self, channel: str) -> Finding | None:
+        counts = {reason: self._survey.invalid[channel, reason] for reason in _INVALID_CAUSES}
+        reason = max(counts, key=counts.__getitem__)
+        share = counts[reason] / self._survey.samples.count
+        if share < 0.05:
+            return None
+        verdict = Verdict.WRONG if share > 0.5 or reason == "stuck" else Verdict.DOUBT
+        return Finding(verdict, channel, f"{share:.0%} of its readings {_INVALID_CAUSES[reason]}")
+
+    def _still(self, channel: str) -> Finding | None:
+        readings = self._while_boring(channel)
+        if channel == RPM or readings.size < MIN_BORING_SAMPLES or np.ptp(readings) > 0:
+            return None
+        value, spec, bored_mm = float(readings[0]), self._specs[channel], self._survey.bored_mm
+        text = f"stuck at {figure(value)} {spec.unit}".rstrip() + " all the while the machine bored"
+        if channel in (THRUST, TORQUE):  # these never rest for ten samples
+            return Finding(Verdict.WRONG, channel, text)
+        if spec.unit == "bar" and value == 0:
+            return Finding(Verdict.DOUBT, channel, f"{text}: right only if it is switched off")
+        limit_mm = 2_500 * self._machine.ring_length_m if channel == RING else spec.stuck_after_mm
+        if channel in (PITCH, ROLL) and not any(self._while_boring(c).any() for c in (PITCH, ROLL)):
+            limit_mm = 2_000  # one may be level, but not both exactly
+        if bored_mm >= limit_mm:
+            return Finding(Verdict.WRONG, channel, f"{text} ({bored_mm / 1000:.1f} m)")
+        if bored_mm >= 3_000 and channel != RING:
+            return Finding(Verdict.DOUBT, channel, f"{text} ({bored_mm / 1000:.1f} m)")
+        return None

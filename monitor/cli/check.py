@@ -1,0 +1,102 @@
+"""`tbm-monitor check`."""
+
+import asyncio
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.check.draft import draft
+from monitor.check.findings import Finding, Verdict
+from monitor.check.listening import Listener, listen, try_influx
+from monitor.check.recordings import columns_of, survey_files
+from monitor.check.report import Report
+from monitor.cli.options import ConfigOption, MachineOption
+from monitor.config import Config, load_config
+from monitor.errors import InputError
+from monitor.models.folder import load_model_set
+from monitor.notify.notifier import check_routes
+from monitor.web.server import check_access
+
+
+def check(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Logs, or folders of them. Without any, it listens to the feed."),
+    ] = None,
+    config_file: ConfigOption = None,
+    machine: MachineOption = None,
+    seconds: Annotated[
+        int, typer.Option(min=0, max=86_400, help="How long to listen; 0 only tries the servers.")
+    ] = 30,
+    wants_draft: Annotated[
+        bool, typer.Option("--draft", help="Print a configuration to confirm, line by line.")
+    ] = False,
+) -> None:
+    """Test a configuration against the servers and the machine's real data."""
+    config = load_config(config_file)
+    if wants_draft:
+        name = config.choose_machine(machine)
+        columns = _sample_of_tags(files, config, name, seconds)
+        text = draft(columns, name, config.machines[name], whole=config_file is None)
+        sys.stdout.buffer.write(text.encode())  # TOML is UTF-8, whatever the terminal's encoding
+        return
+    names = [config.choose_machine(machine)] if files or machine else list(config.machines)
+    report = Report()
+    report.add([Finding(Verdict.OK, "configuration", f"{config_file or 'the default'} is valid")])
+    if files:
+        # Logs are often checked in an office, away from the site's servers and secrets.
+        found = [*_installation(config, names)]
+        if "mqtt" in config.model_fields_set:
+            found.append(asyncio.run(listen(config.mqtt, [], 0)))
+        report.add(replace(each, verdict=min(each.verdict, Verdict.DOUBT)) for each in found)
+        survey = survey_files(files, config.machines[names[0]], config.timezone)
+        report.add_machine(names[0], survey, config.timezone)
+    else:
+        report.add(_installation(config, names))
+        _check_feed(config, names, seconds, report)
+    if wrong := [finding for finding in report.findings if finding.verdict is Verdict.WRONG]:
+        raise InputError(f"check objects to: {', '.join({each.subject: 0 for each in wrong})}")
+    report.say()
+    report.say("No objection.", "bold")
+
+
+def _installation(config: Config, names: list[str]) -> Iterator[Finding]:
+    """What else would stop the daemon from starting, or from storing its results."""
+    try:
+        check_access(config)
+        check_routes(config)
+        for folder in filter(Path.is_dir, map(config.models_dir, names)):
+            load_model_set(folder)
+        if config.influx:
+            yield asyncio.run(try_influx(config.influx))
+    except InputError as error:
+        yield Finding(Verdict.WRONG, "start-up", str(error))
+
+
+def _check_feed(config: Config, names: list[str], seconds: int, report: Report) -> None:
+    listeners = [Listener(name, config) for name in names]
+    if seconds:
+        report.say(f"Listening for {seconds} s ...")
+    broker = asyncio.run(listen(config.mqtt, listeners, seconds))
+    report.add([broker])
+    if seconds and broker.verdict is Verdict.OK:
+        for each in listeners:
+            report.add_machine(each.name, each.survey, config.timezone, each.findings(seconds))
+
+
+def _sample_of_tags(
+    files: list[Path] | None, config: Config, name: str, seconds: int
+) -> Mapping[str, Sequence[object]]:
+    if files:
+        return columns_of(files, config.machines[name])
+    listener = Listener(name, config)
+    broker = asyncio.run(listen(config.mqtt, [listener], seconds))
+    if broker.verdict is not Verdict.OK:
+        raise InputError(broker.text)
+    if not listener.tag_readings or listener.likely_shape():
+        raise InputError(listener.why_no_samples(seconds))
+    return {tag: readings.items for tag, readings in listener.tag_readings.items()}
