@@ -32,7 +32,7 @@ _MAX_RING_LABELS = 24
 
 @styled()
 def ring_timeline(period: RingPeriod, site: Site) -> Figure:
-    figure = new_figure(0.62)
+    figure = new_figure(0.55)
     ring = period.ring
     end_ms = max(ring.end_ms, ring.start_ms + MINUTE_MS)
     _draw_activity(figure.subplots(), period.minutes, ring.start_ms, end_ms, site)
@@ -41,7 +41,7 @@ def ring_timeline(period: RingPeriod, site: Site) -> Figure:
 
 @styled()
 def shift_timeline(period: ShiftPeriod, site: Site) -> Figure:
-    figure = new_figure(2.3)
+    figure = new_figure(2.1)
     advance, activity = figure.subplots(2, sharex=True, height_ratios=[5, 1])
     minutes = period.minutes
     totals_m = list(accumulate((minute.advance_mm / 1000 for minute in minutes), initial=0.0))
@@ -71,7 +71,7 @@ def shift_timeline(period: ShiftPeriod, site: Site) -> Figure:
 
 @styled()
 def ring_trends(steps: list[ScoredStep], site: Site) -> Figure:
-    figure = new_figure(2.9)
+    figure = new_figure(2.6)
     *loads, cutters, steering = figure.subplots(2, 3, sharex=True).flat
     origin_mm = steps[0].step.distance_mm - steps[0].step.length_mm
     advance_m = [(scored.step.distance_mm - origin_mm) / 1000 for scored in steps]
@@ -79,7 +79,7 @@ def ring_trends(steps: list[ScoredStep], site: Site) -> Figure:
     def draw(axes: Axes, title: str, *series: list[float | None]) -> None:
         axes.set_title(title, size=8.5)
         axes.tick_params(labelsize=8)
-        axes.yaxis.set_major_locator(MaxNLocator(4))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         for values in series:
             axes.plot(advance_m, [nan if v is None else v for v in values], ".-", markersize=2.5)
         if all(value is None for values in series for value in values):

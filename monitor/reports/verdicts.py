@@ -9,7 +9,9 @@ from monitor.reports.time_use import TimeUse
 from monitor.reports.wording import Site
 
 MIN_COVERAGE = 0.9
-SUSPECT_PROBABILITY = 0.5
+MIN_SHARE_OF_RING = 0.8
+# Sound cutters in uneven ground pass 0.5 for a ring now and then.
+SUSPECT_PROBABILITY = 0.9
 
 _Scores = tuple[float | None, float | None, float | None]
 _SCORED_KINDS = (AlarmKind.CUTTER, AlarmKind.STEERING_VERTICAL, AlarmKind.STEERING_HORIZONTAL)
@@ -43,6 +45,10 @@ def ring_verdict(period: RingPeriod, site: Site) -> Verdict:
     ring = period.ring
     levels = ring_levels(ring, site)
     concerns = _suspects([ring], site) + _poor_coverage(period.time_use, site)
+    # Coverage runs from the first sample to the last, so it misses a lost beginning or end.
+    seen_m, length_m = ring.advance_mm / 1000, site.settings.ring_length_m
+    if seen_m < MIN_SHARE_OF_RING * length_m:
+        concerns.append(site.say("verdict.short", seen_m=seen_m, length_m=length_m))
     unassessed = [kind for kind, level in levels.items() if level is Level.NOT_ASSESSED]
     return _conclude(site, "ring", list(ring.alarms), concerns, unassessed)
 

@@ -1,0 +1,62 @@
+"""Small hand-made records, so that a test can state the right answer."""
+
+from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from monitor.core.records import (
+    Alarm,
+    AlarmChange,
+    AlarmEvent,
+    AlarmState,
+    ChannelStatistics,
+    Minute,
+    Priority,
+    RingSummary,
+)
+from monitor.core.samples import Phase
+from monitor.core.settings import PipelineSettings
+from monitor.reports.wording import Site
+
+SITE = Site("left", PipelineSettings(), ZoneInfo("UTC"), "en")
+
+
+def at(spelling):
+    """Epoch milliseconds of an ISO time, UTC unless it has an offset."""
+    moment = datetime.fromisoformat(spelling)
+    return int(moment.replace(tzinfo=moment.tzinfo or SITE.zone).timestamp()) * 1000
+
+
+def minutes(start, count, phase=Phase.STEADY, advance_mm=0.0):
+    return [Minute(at(start) + n * 60_000, 1, {phase: 60.0}, advance_mm) for n in range(count)]
+
+
+def ring(number, start, end, **changes):
+    summary = RingSummary(
+        ring=number,
+        start_ms=at(start),
+        end_ms=at(end),
+        sample_count=3_600,
+        invalid_reading_count=2,
+        advance_mm=1_500.0,
+        phase_s={Phase.STEADY: (at(end) - at(start)) / 1000},
+        coverage=1.0,
+        channels={"pitch_deg": ChannelStatistics(-0.25, 0.01, -0.27, -0.23)},
+        penetration_mm_rev=7.5,
+        field_penetration_index_kn_mm=1_333.3,
+        specific_energy_kwh_m3=11.2,
+        cutter_probability=0.04,
+        score_vertical=88.0,
+        score_horizontal=91.0,
+        slope_variance=0.05,
+        reserve_bar=70.0,
+        alarms=(),
+        model_versions={"cutter": "starter 0a1b2c"},
+    )
+    return replace(summary, **changes)
+
+
+def event(time, kind, change, ring=1, **changes):
+    active = change != "cleared"
+    alarm = Alarm(kind, Priority.HIGH, AlarmState.UNACKNOWLEDGED, active, (), at(time), ring)
+    return AlarmEvent(at(time), ring, AlarmChange(change), replace(alarm, **changes))

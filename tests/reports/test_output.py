@@ -1,0 +1,148 @@
+import csv
+import re
+from dataclasses import replace
+from datetime import UTC, datetime, time
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+from monitor.core.commands import Inspection
+from monitor.core.records import Advice, AlarmKind, AlarmState
+from monitor.reports.history import replayed_history
+from monitor.reports.page import figure_html, number
+from monitor.reports.selection import select_rings, select_shifts
+from monitor.reports.shap_plots import dependence_plot, summary_plot, waterfall_plot
+from monitor.reports.shifts import Calendar
+from monitor.reports.spreadsheet import write_csv
+from monitor.reports.writer import write_ring_reports, write_shift_reports
+from tests.reports.records import SITE, at, event, minutes, ring
+
+NOTE = '=1+1, "x" <script>alert(1)</script>'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.parts = [], [], []
+        self.feed(path.read_text(encoding="utf-8"))
+        self.text = " ".join(" ".join(self.parts).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, data):
+        if self.tags[-1:] != ["style"]:
+            self.parts.append(data)
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module", params=["en", "zh"])
+def written(request, tmp_path_factory):
+    """The language, and a folder of reports in which every optional section appears."""
+    shelved = {"state": AlarmState.SHELVED, "shelved_reason": NOTE}
+    records = [
+        *minutes("2026-03-01T08:00", 120, advance_mm=25),
+        ring(7, "2026-03-01T08:00", "2026-03-01T08:59", alarms=(AlarmKind.CUTTER,)),
+        ring(7, "2026-03-01T09:00", "2026-03-01T09:00", channels={}, score_vertical=None),
+        event("2026-03-01T08:10", AlarmKind.CUTTER, "raised"),
+        event("2026-03-01T08:20", AlarmKind.CUTTER, "shelved", **shelved),
+        Advice(at("2026-03-01T08:30"), 7, "vertical", "chamber_bar", 1.2, 1.3, 52.0, 9.0),
+    ]
+    history = replace(replayed_history([records]), inspections=[Inspection(0, 7, 3, NOTE)])
+    site, folder = replace(SITE, language=request.param), tmp_path_factory.mktemp("reports")
+    calendar = Calendar({"day": time(7), "night": time(19)}, site.zone)
+    shifts = select_shifts(history, calendar, "latest", None, at("2026-03-01T12:00"))
+    list(write_ring_reports(select_rings(history, "all"), site, folder))
+    list(write_shift_reports(shifts, site, folder))
+    return request.param, folder
+
+
+def test_a_repeated_ring_number_overwrites_no_report(written):
+    language, folder = written
+    assert {path.name for path in folder.glob("*ring*.html")} == {
+        f"left-ring-7.{language}.html",
+        f"left-ring-7_2.{language}.html",
+    }
+
+
+def test_pages_stand_alone_and_keep_users_text_as_text(written):
+    pages = [Page(path) for path in written[1].glob("*.html")]
+    assert len(pages) == 3
+    for page in pages:
+        assert NOTE in page.text
+        assert "svg" in page.tags and "script" not in page.tags
+        assert all(link.startswith(("#", "data:")) for link in page.links)
+
+
+def test_no_catalogue_key_or_python_value_shows_through(written):
+    for path in written[1].iterdir():
+        shown = Page(path).text if path.suffix == ".html" else path.read_text(encoding="utf-8")
+        assert not re.findall(r"\b(?:report|page|kind|level|channel)\.\w+|\bNone\b|\bnan\b", shown)
+
+
+def test_the_starter_model_is_named_as_simulated_wherever_its_result_shows(written):
+    language, folder = written
+    for path in folder.glob("*.html"):
+        assert {"en": "trained on the simulator", "zh": "仿真数据"}[language] in Page(path).text
+
+
+def test_chart_titles_are_text_in_the_reports_language(written):
+    language, folder = written
+    page = next(folder.glob("*shift*.html")).read_text(encoding="utf-8")
+    assert {"en": ">Advance (m)</text>", "zh": ">进尺 (m)</text>"}[language] in page
+
+
+def test_a_reason_for_shelving_is_no_formula_in_the_journal(written):
+    for path in written[1].glob("*alarms*.csv"):
+        assert [list(row.values())[-1] for row in read_csv(path)] == ["", f"'{NOTE}"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "stored"),
+    [
+        ("=1+1", "'=1+1"),
+        ("-2+3", "'-2+3"),
+        ("\t@SUM(A1)", "'\t@SUM(A1)"),
+        ("worn;=1+1", "worn;'=1+1"),
+        ('刀具, "磨损"\n第二行', '刀具, "磨损"\n第二行'),
+        (-0.25, "-0.25"),
+        (-3, "-3"),
+        (-0.0, "0"),
+        (float("nan"), ""),
+        (None, ""),
+        (datetime(2026, 3, 1, 7, 5, tzinfo=UTC), "2026-03-01 07:05:00"),
+    ],
+)
+def test_cells_reach_excel_as_what_they_are(tmp_path, cell, stored):
+    path = tmp_path / "table.csv"
+    write_csv(path, ["cell", "next"], [[cell, 1]])
+    assert path.read_bytes().startswith(b"\xef\xbb\xbfcell,next\r\n")
+    assert read_csv(path) == [{"cell": stored, "next": "1"}]
+
+
+def test_numbers_on_a_page():
+    assert [number(value, 1) for value in (12345.67, -0.04, None)] == ["12,345.7", "0.0", "–"]
+
+
+def test_shap_plots_name_the_inputs_repeat_exactly_and_leave_no_figure_open():
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+    names, unit = ["thrust", "torque"], "log-odds"
+    drawings = [
+        figure_html(figure, "attributions")
+        for figure in (
+            summary_plot(rows, rows, names, unit),
+            summary_plot(rows, rows, names, unit),
+            dependence_plot(rows, rows, names, "torque", unit, colour_by="thrust"),
+            waterfall_plot(rows[0], rows[0], names, -1.0, unit),
+        )
+    ]
+    assert drawings[0] == drawings[1]
+    assert all(word in drawing for drawing in drawings for word in [*names, unit])
+    assert not pyplot.get_fignums()
