@@ -43,11 +43,8 @@ class LiveMonitor(Protocol):
     async def journal(self, machine: str, limit: int) -> list[JournalEntry]:
         """The latest entries, newest first."""
 
-    async def journal_after(self, sequence: int, limit: int) -> list[JournalEntry]:
-        """Entries of all machines, oldest first."""
-
     async def load_note(self, key: str) -> str | None:
-        """A small text that survives a restart, such as the notifier's place in the journal."""
+        """A small text that survives a restart, such as what the notifier has sent."""
 
     async def save_note(self, key: str, text: str) -> None: ...
 

@@ -44,6 +44,6 @@ def replay(
     write_tables(findings, config, out)
     alarm_score = config.machines[machine].steering.alarm_score
     draw_overview(findings.rings, alarm_score, out / "overview.png")
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     print_summary(console, findings, run.pipeline.status(), config.language)
     console.print(f"Wrote samples.csv, rings.csv, alarms.csv, advice.csv and overview.png to {out}")

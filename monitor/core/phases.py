@@ -30,7 +30,7 @@ class Cadence:
 
     @property
     def too_coarse(self) -> bool:
-        return self.period_ms > MAX_PERIOD_S * 1000 and len(self.intervals_ms) > 2
+        return self.period_ms > MAX_PERIOD_S * 1000
 
     def advance(self, time_ms: int) -> tuple[float, bool]:
         """Seconds since the last sample, and whether that was a gap."""

@@ -5,6 +5,7 @@ A language is a folder of TOML files whose tables nest into dotted keys. A blank
 joined by commas.
 """
 
+import re
 import tomllib
 from collections.abc import Iterator
 from functools import cache
@@ -16,6 +17,8 @@ from monitor.core.phrases import Message, Phrase
 
 Language = Literal["en", "zh"]
 LANGUAGES: tuple[Language, ...] = ("en", "zh")
+
+_GROUP_CHANNEL = re.compile(r"(?P<kind>jack|stroke)_(?P<group>\w+)_(bar|mm)")
 
 
 @cache
@@ -47,8 +50,13 @@ class _Filler(Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
         if not format_spec.startswith("@"):
             return format(value, format_spec)
-        terms = (self._entries.get(f"{format_spec[1:]}.{v}", v) for v in str(value).split(","))
+        terms = (self._term(format_spec[1:], name) for name in str(value).split(","))
         return self._entries["punctuation.list_gap"].join(terms)
+
+    def _term(self, table: str, name: str) -> str:
+        if table == "channel" and (match := _GROUP_CHANNEL.fullmatch(name)):
+            return self.format(self._entries[f"channel.{match['kind']}"], group=match["group"])
+        return self._entries.get(f"{table}.{name}", name)
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

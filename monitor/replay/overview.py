@@ -50,11 +50,12 @@ def draw_overview(rings: Sequence[RingSummary], alarm_score: float, path: Path) 
 def _draw_panel(axes: Axes, title: str, values: list[float | None], top: float | None) -> None:
     axes.set_title(title, y=1.0)  # a fixed place spares measuring every tick
     axes.plot([nan if v is None else v for v in values], color=BLUE, marker=".", markersize=4)
-    axes.set_ylim((-0.04 * top, 1.04 * top) if top else (0, None))
-    axes.yaxis.set_major_locator(MaxNLocator(3))
+    top = top or 1.05 * max([10, *(value for value in values if value is not None)])
+    axes.set_ylim(-0.04 * top, 1.04 * top)
+    axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     if all(value is None for value in values):
         axes.set_yticks([])
-        axes.text(0.5, 0.5, "not assessed", color=MUTED, ha="center", transform=axes.transAxes)
+        axes.text(0.5, 0.3, "not assessed", color=MUTED, ha="center", transform=axes.transAxes)
 
 
 def _label_rings(axes: Axes, numbers: list[int]) -> None:

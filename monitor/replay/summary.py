@@ -35,6 +35,12 @@ def print_summary(
         f"{sum(ring.phase_s.get(Phase.STEADY, 0) for ring in rings) / 3600:,.1f} h of steady boring"
     )
     console.print(_topics(findings, status, language))
+    for kind in _TOPICS:
+        if (assessment := status.assessments[kind]).level is Level.NOT_ASSESSED:
+            topic = text(f"kind.{kind}", language)
+            console.print(
+                f"{topic}, not assessed at the end: {render(assessment.message, language)}"
+            )
     raised = [event for event in findings.alarm_events if event.change is AlarmChange.RAISED]
     for event in raised[:MAX_LISTED_ALARMS]:
         topic = text(f"kind.{event.alarm.kind}", language)
@@ -54,7 +60,7 @@ def describe_refusals(findings: Findings) -> str:
 
 def _topics(findings: Findings, status: MachineStatus, language: Language) -> Table:
     table = Table(
-        "", "Rings assessed", "Median", "Alarms", "Rings in alarm", "At the end", box=None
+        "", "Rings\nassessed", "Median", "Alarms", "Rings in\nalarm", "At the end", box=None
     )
     raised = Counter(e.alarm.kind for e in findings.alarm_events if e.change is AlarmChange.RAISED)
     for kind in _TOPICS:
@@ -63,10 +69,7 @@ def _topics(findings: Findings, status: MachineStatus, language: Language) -> Ta
             name, pattern = _RING_RESULTS[kind]
             values = [v for ring in findings.rings if (v := getattr(ring, name)) is not None]
             assessed, typical = str(len(values)), pattern.format(median(values)) if values else ""
-        assessment = status.assessments[kind]
-        end = text(f"level.{assessment.level}", language)
-        if assessment.level is Level.NOT_ASSESSED:
-            end += f": {render(assessment.message[:1], language)}"
+        end = text(f"level.{status.assessments[kind].level}", language)
         in_alarm = sum(kind in ring.alarms for ring in findings.rings)
         topic = text(f"kind.{kind}", language)
         table.add_row(topic, assessed, typical, str(raised[kind]), str(in_alarm), end)

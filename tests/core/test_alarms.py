@@ -1,0 +1,79 @@
+import pytest
+
+from monitor.core.alarms import AlarmPanel, Moment
+from monitor.core.assessments import Assessment, Latch, Level
+from monitor.core.commands import Shelve, Tick
+from monitor.core.records import AlarmKind, Priority
+from tests.support.feeds import START_MS
+
+CUTTER, DATA_LOSS = AlarmKind.CUTTER, AlarmKind.DATA_LOSS
+NOW = Moment(START_MS, 7)
+ON, OFF = Assessment(Level.ALARM), Assessment(Level.GOOD)
+ACTIONS = {
+    "raise": lambda panel: panel.follow(CUTTER, ON, NOW),
+    "clear": lambda panel: panel.follow(CUTTER, OFF, NOW),
+    "acknowledge": lambda panel: panel.acknowledge(CUTTER, NOW),
+    "shelve": lambda panel: panel.shelve(Shelve(START_MS, CUTTER, 60, "known"), NOW),
+    "unshelve": lambda panel: panel.unshelve(CUTTER, NOW),
+    "lose": lambda panel: panel.follow(DATA_LOSS, ON, NOW),
+    "regain": lambda panel: panel.follow(DATA_LOSS, OFF, NOW),
+}
+
+
+def play(script):
+    panel = AlarmPanel({})
+    events = [event for action in script.split() for event in ACTIONS[action](panel)]
+    return panel, [event for event in events if event.alarm.kind is CUTTER]
+
+
+@pytest.mark.parametrize(
+    ("script", "states"),
+    [
+        ("clear acknowledge unshelve lose regain", ""),
+        ("raise raise acknowledge acknowledge clear", "unacknowledged acknowledged normal"),
+        ("raise clear acknowledge", "unacknowledged returned_unacknowledged normal"),
+        ("raise clear raise", "unacknowledged returned_unacknowledged unacknowledged"),
+        ("raise acknowledge shelve unshelve", "unacknowledged acknowledged shelved unacknowledged"),
+        ("shelve raise clear unshelve", "shelved shelved shelved normal"),
+        ("raise lose regain", "unacknowledged suppressed unacknowledged"),
+        ("raise acknowledge lose regain", "unacknowledged acknowledged suppressed acknowledged"),
+        ("raise shelve lose unshelve", "unacknowledged shelved suppressed"),
+    ],
+)
+def test_states_follow_isa_18_2(script, states):
+    _, events = play(script)
+    assert [event.alarm.state for event in events] == states.split()
+    times_ms = [event.time_ms for event in events]
+    assert times_ms == sorted(set(times_ms))
+
+
+def test_a_suppressed_alarm_is_still_active_and_keeps_its_start():
+    alarm = play("raise lose")[0].alarm(CUTTER)
+    assert (alarm.active, alarm.raised_ms, alarm.raised_ring) == (True, START_MS, 7)
+
+
+@pytest.mark.parametrize("clock_step_ms", [-3_600_000, 3_600_000])
+def test_a_shelf_expires_on_time_when_the_host_clock_steps(clock_step_ms):
+    panel, _ = play("raise shelve")
+    assert panel.expire_shelves(Tick(START_MS + 1000, 1, 0), 7) == []
+    assert panel.expire_shelves(Tick(START_MS + clock_step_ms, 58, 0), 7) == []
+    [event] = panel.expire_shelves(Tick(START_MS + clock_step_ms, 1, 0), 7)
+    assert event.alarm.state == "unacknowledged"
+
+
+def test_a_shelf_expires_while_the_monitor_is_down():
+    restarted = AlarmPanel({}, play("raise shelve")[0].state)
+    [event] = restarted.expire_shelves(Tick(START_MS + 61_000, 1, 0), 7)
+    assert event.change == "unshelved"
+
+
+def test_priorities_can_be_configured():
+    assert AlarmPanel({CUTTER: Priority.LOW}).alarm(CUTTER).priority is Priority.LOW
+
+
+def test_a_latch_has_delays_and_a_deadband():
+    latch, seen = Latch(), ""
+    for mark in "xx.xx~~~.x..":
+        latch.advance(50, bad=mark == "x", good=mark == ".", on_mm=150, off_mm=100)
+        seen += "#" if latch.on else "-"
+    assert seen == "----#######-"
