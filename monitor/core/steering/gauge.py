@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from math import copysign, degrees, radians, tan
 
-from monitor.core.channels import PITCH, YAW
+from monitor.core.channels import CHAMBER, PITCH, SPEED, THRUST, TORQUE, YAW
 from monitor.core.phrases import Phrase, say
 from monitor.core.records import AXES, Axis, AxisMeasure, SteeringMeasure
 from monitor.core.samples import Step
@@ -13,8 +13,10 @@ from monitor.core.steering.jacks import Jacks
 from monitor.core.steering.trim import Trim
 from monitor.core.steering.window import Window
 
+CONDITIONS = (CHAMBER, SPEED, THRUST, TORQUE)
 # The guidance angle of each axis, and its sign in a positive turn (nose up, nose left).
 _GUIDANCE: dict[Axis, tuple[str, int]] = {"vertical": (PITCH, 1), "horizontal": (YAW, -1)}
+_STILL_MM_M = 0.002
 
 
 @dataclass(slots=True)
@@ -34,10 +36,10 @@ class Gauge:
         self._settings = settings.steering
         self._span_mm = settings.steering.window_mm
         self._jacks = jacks
-        self._state = state
+        self.state = state
 
     def advance(self, step: Step, reserve_bar: float | None) -> SteeringMeasure:
-        state = self._state
+        state = self.state
         if step.after_gap:
             state.window, state.last_angles = Window(), {}
         state.window.push(step.length_mm, self._step_values(step), self._span_mm)
@@ -52,9 +54,17 @@ class Gauge:
         )
         return state.measure
 
+    def turn_mm_m(self, axis: Axis) -> float | None:
+        """The change of angle over the window."""
+        by_guidance = self.state.window.total(f"guidance_turn_{axis}", self._span_mm)
+        by_strokes = self.state.window.total(f"stroke_turn_{axis}", self._span_mm)
+        # Strokes give the finer angle, unless they move as one: then they may be one signal.
+        use_strokes = by_guidance is None or abs(by_strokes or 0.0) > _STILL_MM_M
+        return by_strokes if use_strokes else by_guidance
+
     def _step_values(self, step: Step) -> dict[str, float]:
-        now, before = step.means, self._state.last_angles
-        values: dict[str, float | None] = {}
+        now, before = step.means, self.state.last_angles
+        values = {channel: now.get(channel) for channel in CONDITIONS}
         if PITCH in now:
             values["slope"] = 1000 * tan(radians(now[PITCH]))
         for axis, (angle, sign) in _GUIDANCE.items():
@@ -67,7 +77,7 @@ class Gauge:
         return {name: value for name, value in values.items() if value is not None}
 
     def _measure(self, axis: Axis, step: Step) -> AxisMeasure:
-        state, trim = self._state, self._state.trims[axis]
+        state, trim = self.state, self.state.trims[axis]
         if reason := self._missing_pressures(axis, step):
             state.reasons[axis] = reason
             return AxisMeasure()
@@ -75,10 +85,7 @@ class Gauge:
         if difference_bar is None:
             state.reasons[axis] = say("reason.waiting")
             return AxisMeasure()
-        sources = (f"guidance_turn_{axis}", f"stroke_turn_{axis}")
-        totals = (state.window.total(source, self._span_mm) for source in sources)
-        turns_mm_m = [turn for turn in totals if turn is not None]
-        measure = self._judge(axis, step, difference_bar, turns_mm_m)
+        measure = self._judge(axis, step, difference_bar)
         trim.learn(difference_bar, step.length_mm, measure, self._settings)
         return measure
 
@@ -93,23 +100,21 @@ class Gauge:
         ]
         return say("steering.no_pressure", groups=",".join(missing)) if missing else None
 
-    def _judge(
-        self, axis: Axis, step: Step, difference_bar: float, turns_mm_m: list[float]
-    ) -> AxisMeasure:
-        reasons, trim = self._state.reasons, self._state.trims[axis]
-        effort_bar = difference_bar - trim.bar if trim.is_known else None
-        if not turns_mm_m:
+    def _judge(self, axis: Axis, step: Step, difference_bar: float) -> AxisMeasure:
+        reasons, trim = self.state.reasons, self.state.trims[axis]
+        turn_mm_m = self.turn_mm_m(axis)
+        effort_bar = None if trim.bar is None else difference_bar - trim.bar
+        if turn_mm_m is None:
             angles = (_GUIDANCE[axis][0], *self._jacks.stroke_channels)
             has_angle = angles[0] in step.means or all(c in step.means for c in angles[1:])
             no_angle = say("steering.no_angle", channel=angles[0])
             reasons[axis] = say("reason.waiting") if has_angle else no_angle
             return AxisMeasure(difference_bar, effort_bar)
-        literal = formulas.literal_scpi(difference_bar, degrees(turns_mm_m[0] / 1000))
+        literal = formulas.literal_scpi(difference_bar, degrees(turn_mm_m / 1000))
         if effort_bar is None:
             reasons[axis] = say("steering.learning_trim")
             return AxisMeasure(difference_bar, literal_scpi=literal)
-        # The larger of guidance and strokes: one frozen or coarse sensor is not lost steering.
-        response_mm_m = max(0.0, *(copysign(1, effort_bar) * turn for turn in turns_mm_m))
+        response_mm_m = max(0.0, copysign(1, effort_bar) * turn_mm_m)
         if abs(effort_bar) < self._settings.min_effort_bar:
             reasons[axis] = say("steering.little_effort")
             return AxisMeasure(difference_bar, effort_bar, response_mm_m, literal_scpi=literal)

@@ -10,11 +10,11 @@ Bounds = tuple[float, float]
 
 
 class SteeringSettings(Settings):
-    window_mm: float = Field(default=1000.0, ge=300, le=3000)
+    window_mm: float = Field(default=1500.0, ge=300, le=3000)
     scpi_bound_bar: float = Field(default=100.0, ge=10)  # S: the SCPI that scores 0
     min_effort_bar: float = Field(default=8.0, gt=0)
     alarm_score: float = Field(default=60.0, gt=0, le=85)
-    alarm_after_mm: float = Field(default=1200.0, gt=0)
+    alarm_after_mm: float = Field(default=1000.0, gt=0)
     trim_memory_m: float = Field(default=15.0, ge=3)
 
     jack_floor_bar: float = Field(default=0.0, ge=0)

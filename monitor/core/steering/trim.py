@@ -1,9 +1,10 @@
 """The standing pressure difference that merely holds the line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from monitor.core.records import AxisMeasure
 from monitor.core.steering.settings import SteeringSettings
+from monitor.core.steering.window import SlowMean
 
 _KNOWN_AFTER_MM = 3_000.0
 # Steering that has been poor for this long is the ground's new normal, or else the deviation
@@ -15,13 +16,16 @@ _CURVE_MM_M_PER_M = 2.5
 
 @dataclass(slots=True)
 class Trim:
-    bar: float = 0.0
-    learned_mm: float = 0.0
+    learned: SlowMean = field(default_factory=SlowMean)
     frozen_mm: float = 0.0
 
     @property
-    def is_known(self) -> bool:
-        return self.learned_mm >= _KNOWN_AFTER_MM
+    def bar(self) -> float | None:
+        return self.learned.mean if self.learned.length_mm >= _KNOWN_AFTER_MM else None
+
+    @property
+    def frozen(self) -> bool:
+        return 0 < self.frozen_mm < _FROZEN_AT_MOST_MM
 
     def learn(
         self,
@@ -30,16 +34,11 @@ class Trim:
         measure: AxisMeasure,
         settings: SteeringSettings,
     ) -> None:
-        """A plain mean at first, then an exponential one. Frozen while the score is poor."""
+        """Frozen while the score is poor, or it would learn the fault."""
         if measure.score is not None and measure.score < settings.recovered_score:
             self.frozen_mm += length_mm
-            if self.frozen_mm < _FROZEN_AT_MOST_MM:
-                return
-        elif measure.response_mm_m is None and self.frozen_mm > 0:
-            return  # poor when last seen, and the angle has been lost since
-        else:
+        elif measure.response_mm_m is not None:  # without an angle, poor stays poor
             self.frozen_mm = 0.0
-        if (measure.response_mm_m or 0.0) > _CURVE_MM_M_PER_M * settings.window_mm / 1000:
-            return
-        self.learned_mm = min(self.learned_mm + length_mm, 1000 * settings.trim_memory_m)
-        self.bar += (difference_bar - self.bar) * min(1.0, length_mm / self.learned_mm)
+        in_curve = (measure.response_mm_m or 0.0) > _CURVE_MM_M_PER_M * settings.window_mm / 1000
+        if not self.frozen and not in_curve:
+            self.learned.add(difference_bar, length_mm, 1000 * settings.trim_memory_m)

@@ -2,16 +2,39 @@
 
 from dataclasses import dataclass, field
 
-from monitor.core.assessments import Assessment
+from monitor.core.assessments import Assessment, Level
 from monitor.core.modelling import Explanation, ExplanationQueue, ModelSet, ModelShop
-from monitor.core.records import AXES, Advice, AlarmKind, Axis, SteeringMeasure
+from monitor.core.records import AXES, Advice, AlarmKind, Axis, AxisMeasure, SteeringMeasure
 from monitor.core.samples import Reading, Step
 from monitor.core.settings import PipelineSettings
+from monitor.core.steering.adviser import Adviser, AdviserState
 from monitor.core.steering.deviation import Deviation
 from monitor.core.steering.gauge import Gauge, GaugeState
+from monitor.core.steering.inputs import RELATIVE_INPUTS, Inputs
 from monitor.core.steering.jacks import Jacks
+from monitor.core.steering.refits import RefitHistory, Refits, Row
 from monitor.core.steering.reserve import Reserve
 from monitor.core.steering.verdict import Verdict
+
+ROW_SPACING_MM = 200.0  # windows any closer together are near copies
+_MAX_RING_ROWS = 20  # a ring number that sticks must not grow the state
+_TROUBLE = (Level.ATTENTION, Level.ALARM)
+
+
+@dataclass(slots=True)
+class OpenRing:
+    """The training rows of the ring being bored."""
+
+    rows: list[Row] = field(default_factory=list)
+    since_row_mm: float = 0.0
+
+    def add(self, length_mm: float, inputs: dict[str, float], measure: AxisMeasure) -> None:
+        self.since_row_mm += length_mm
+        if measure.score is None or self.since_row_mm < ROW_SPACING_MM:
+            return
+        values = (*map(inputs.get, RELATIVE_INPUTS), measure.response_mm_m, measure.score)
+        row = [None if value is None else round(value, 3) for value in values]
+        self.rows, self.since_row_mm = [*self.rows, row][-_MAX_RING_ROWS:], 0.0
 
 
 @dataclass(slots=True)
@@ -20,11 +43,18 @@ class SteeringState:
     verdicts: dict[Axis, Verdict] = field(default_factory=lambda: {a: Verdict() for a in AXES})
     reserve: Reserve = field(default_factory=Reserve)
     deviation: Deviation = field(default_factory=Deviation)
+    inputs: Inputs = field(default_factory=Inputs)
+    rings: dict[Axis, OpenRing] = field(default_factory=lambda: {a: OpenRing() for a in AXES})
+    adviser: AdviserState = field(default_factory=AdviserState)
 
 
 @dataclass(slots=True)
 class SteeringHistory:
-    pass
+    """Changes only at a ring's end."""
+
+    axes: dict[Axis, RefitHistory] = field(
+        default_factory=lambda: {axis: RefitHistory() for axis in AXES}
+    )
 
 
 class SteeringWatch:
@@ -36,36 +66,58 @@ class SteeringWatch:
         state: SteeringState | None = None,
         history: SteeringHistory | None = None,
     ) -> None:
-        self.state = state or SteeringState()
-        self.history = history or SteeringHistory()
-        self._settings = settings.steering
+        self.state = state = state or SteeringState()
+        self.history = history = history or SteeringHistory()
+        self._settings = steering = settings.steering
         self._jacks = Jacks(settings)
-        self._gauge = Gauge(settings, self._jacks, self.state.gauge)
+        self._gauge = Gauge(settings, self._jacks, state.gauge)
+        self._adviser = Adviser(steering, state.gauge, state.inputs, state.adviser)
+        self._refits = {
+            axis: Refits(axis, steering.scpi_bound_bar, shop, history.axes[axis]) for axis in AXES
+        }
+        self.use_models(models)
 
     @property
     def measure(self) -> SteeringMeasure:
         return self.state.gauge.measure
 
     def use_models(self, models: ModelSet) -> None:
-        pass
+        self._refits["vertical"].use_file_model(models.attitude_vertical)
+        self._refits["horizontal"].use_file_model(models.attitude_horizontal)
 
     def read(
         self, reading: Reading, queue: ExplanationQueue
     ) -> tuple[Explanation | None, Explanation | None]:
-        return None, None
+        vertical, horizontal = self._refits["vertical"].serving, self._refits["horizontal"].serving
+        if reading.smooth is None or not (vertical or horizontal):
+            return None, None
+        inputs = self.state.inputs
+        shared = inputs.at_sample(reading.smooth, self._settings.window_mm)
+        return (
+            vertical and queue.add(vertical, vertical.row(shared | inputs.by_axis["vertical"])),
+            horizontal
+            and queue.add(horizontal, horizontal.row(shared | inputs.by_axis["horizontal"])),
+        )
 
     def on_step(self, step: Step) -> list[Advice]:
-        state = self.state
-        state.reserve.advance(step, self._jacks, self._settings)
-        state.deviation.advance(step, self._settings)
-        measure = self._gauge.advance(step, state.reserve.bar)
-        for axis, verdict in state.verdicts.items():
-            verdict.advance(getattr(measure, axis), step.length_mm, self._settings)
-        return []
+        state, settings = self.state, self._settings
+        state.reserve.advance(step, self._jacks, settings)
+        state.deviation.advance(step, settings)
+        self._gauge.advance(step, state.reserve.bar)
+        state.inputs.advance(step, self._gauge, settings)
+        for axis in AXES:
+            measure = getattr(self.measure, axis)
+            state.verdicts[axis].advance(measure, step.length_mm, settings)
+            state.rings[axis].add(step.length_mm, state.inputs.at_step(axis), measure)
+        troubled = {a: self._refits[a] for a in AXES if self._measured(a).level in _TROUBLE}
+        return self._adviser.advance(step, troubled)
 
     def on_ring_end(self, ring: int) -> list[Advice]:
-        for verdict in self.state.verdicts.values():
-            verdict.end_ring()
+        """Advice is given and followed up over distance, so a ring's end brings none."""
+        for axis in AXES:
+            self.state.verdicts[axis].end_ring()
+            self._refits[axis].end_ring(self.state.rings[axis].rows)
+            self.state.rings[axis] = OpenRing()
         return []
 
     def ring_score(self, axis: Axis) -> float | None:
@@ -73,16 +125,22 @@ class SteeringWatch:
 
     def assess(self) -> dict[AlarmKind, Assessment]:
         return {
-            AlarmKind.STEERING_VERTICAL: self._assess_axis("vertical"),
-            AlarmKind.STEERING_HORIZONTAL: self._assess_axis("horizontal"),
+            AlarmKind.STEERING_VERTICAL: self._explained("vertical"),
+            AlarmKind.STEERING_HORIZONTAL: self._explained("horizontal"),
             AlarmKind.STEERING_RESERVE: self.state.reserve.assess(self._settings),
             AlarmKind.DEVIATION: self.state.deviation.assess(self._settings),
         }
 
     def model_versions(self) -> dict[str, str]:
-        return {}
+        models = (refits.serving for refits in self._refits.values())
+        return {m.card.task: f"{m.card.source} {m.version}" for m in models if m}
 
-    def _assess_axis(self, axis: Axis) -> Assessment:
+    def _measured(self, axis: Axis) -> Assessment:
         reason = self.state.gauge.reasons.get(axis)
         measure = getattr(self.measure, axis)
         return self.state.verdicts[axis].assess(axis, measure, reason, self._settings)
+
+    def _explained(self, axis: Axis) -> Assessment:
+        measured = self._measured(axis)
+        notes = self.state.adviser.notes.get(axis, ()) if measured.level in _TROUBLE else ()
+        return Assessment(measured.level, measured.message + notes) if notes else measured

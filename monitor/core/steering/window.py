@@ -1,11 +1,11 @@
-"""A quantity over the last stretch of boring."""
+"""Quantities over the last stretch of boring."""
 
 from dataclasses import dataclass, field
 
 from monitor.core.steering.formulas import weighted_mean, weighted_variance
 
 # A statistic of less than this share of the window is not to be trusted.
-_MIN_COVERAGE = 0.5
+_MIN_COVERAGE = 0.4
 # Bounds the state if a machine creeps forward in pushes of a few millimetres.
 _MAX_STEPS = 200
 
@@ -43,6 +43,18 @@ class Window:
         pairs = self._covering(name, span_mm)
         return weighted_mean(pairs) if pairs else None
 
+    def latest_mean(self, name: str, length_mm: float) -> float | None:
+        """Over just the newest steps, all of which must have a value."""
+        pairs: list[tuple[float, float]] = []
+        column = self.series.get(name, [])
+        for value, step_mm in zip(reversed(column), reversed(self.lengths_mm), strict=False):
+            if value is None:
+                return None
+            pairs.append((value, step_mm))
+            if (length_mm := length_mm - step_mm) <= 0:
+                return weighted_mean(pairs)
+        return None
+
     def variance(self, name: str, span_mm: float) -> float | None:
         pairs = self._covering(name, span_mm)
         return weighted_variance(pairs) if pairs else None
@@ -58,3 +70,15 @@ class Window:
         column = zip(self.series.get(name, ()), self.lengths_mm, strict=False)
         pairs = [(value, length) for value, length in column if value is not None]
         return pairs if sum(length for _, length in pairs) >= _MIN_COVERAGE * span_mm else []
+
+
+@dataclass(slots=True)
+class SlowMean:
+    """A plain mean at first, then an exponential one."""
+
+    mean: float = 0.0
+    length_mm: float = 0.0
+
+    def add(self, value: float, length_mm: float, memory_mm: float) -> None:
+        self.length_mm = min(self.length_mm + length_mm, memory_mm)
+        self.mean += (value - self.mean) * min(1.0, length_mm / self.length_mm)

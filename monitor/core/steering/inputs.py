@@ -1,0 +1,108 @@
+"""The attitude models' inputs: one code for the live monitor, replay and training.
+
+The label comes from the turn within the window, so whatever derives from an angle is taken
+from one window earlier.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import copysign
+
+from monitor.core.channels import CHAMBER, PITCH, SPEED, THRUST, TORQUE
+from monitor.core.records import AXES, Axis, AxisMeasure
+from monitor.core.samples import Step
+from monitor.core.steering.gauge import CONDITIONS, Gauge
+from monitor.core.steering.settings import SteeringSettings
+from monitor.core.steering.window import SlowMean
+from monitor.core.steps import STEP_MM
+
+EFFORT = "effort_bar"
+EFFORT_CHANGE = "effort_change_bar"
+DRIFT = "drift_mm_m"
+SLOPE_VARIANCE = "slope_variance"
+# Channel → the input that holds its departure from its recent level.
+SHIFTS = {
+    CHAMBER: "chamber_shift_bar",
+    SPEED: "speed_shift_mm_min",
+    THRUST: "thrust_shift_kn",
+    TORQUE: "torque_shift_knm",
+}
+PAPER_INPUTS = (THRUST, SPEED, TORQUE, CHAMBER, PITCH, SLOPE_VARIANCE)
+RELATIVE_INPUTS = (EFFORT, EFFORT_CHANGE, DRIFT, SLOPE_VARIANCE, *SHIFTS.values())
+UNITS = {
+    EFFORT: "bar",
+    EFFORT_CHANGE: "bar",
+    DRIFT: "mm/m",
+    SLOPE_VARIANCE: "(mm/m)²",
+    SHIFTS[CHAMBER]: "bar",
+    SHIFTS[SPEED]: "mm/min",
+    SHIFTS[THRUST]: "kN",
+    SHIFTS[TORQUE]: "kN·m",
+}
+
+_LEVEL_MEMORY_MM = 30_000.0
+_DRIFT_MEMORY_MM = 15_000.0
+
+
+@dataclass(slots=True)
+class Inputs:
+    levels: dict[str, SlowMean] = field(default_factory=dict)
+    # As of the last step. An input that is not known is absent.
+    shared: dict[str, float] = field(default_factory=dict)
+    by_axis: dict[Axis, dict[str, float]] = field(default_factory=lambda: {a: {} for a in AXES})
+
+    def advance(self, step: Step, gauge: Gauge, settings: SteeringSettings) -> None:
+        window, measure = gauge.state.window, gauge.state.measure
+        # Levels that followed a fault would make it look usual.
+        frozen = any(trim.frozen for trim in gauge.state.trims.values())
+        self.shared = {
+            n: window.departed[n] for n in (PITCH, SLOPE_VARIANCE) if n in window.departed
+        }
+        for channel in CONDITIONS:
+            if channel not in step.means:
+                continue
+            if not frozen or channel not in self.levels:
+                self._learn(channel, step.means[channel], step.length_mm, _LEVEL_MEMORY_MM)
+            mean = window.mean(channel, settings.window_mm)
+            self.shared[channel] = step.means[channel] if mean is None else mean
+            self.shared[SHIFTS[channel]] = self.shared[channel] - self.levels[channel].mean
+        for_later = {PITCH: step.means.get(PITCH), SLOPE_VARIANCE: measure.slope_variance}
+        for axis in AXES:
+            turn, pushed = f"turn_{axis}", f"pushed_{axis}"
+            if turn in window.departed and not frozen:
+                self._learn(turn, window.departed[turn], step.length_mm, _DRIFT_MEMORY_MM)
+            self.by_axis[axis] = _axis_inputs(
+                getattr(measure, axis), window.departed.get(pushed), self.levels.get(turn)
+            )
+            for_later[turn] = gauge.turn_mm_m(axis)
+            for_later[pushed] = getattr(measure, axis).pressure_difference_bar
+        window.annotate({name: value for name, value in for_later.items() if value is not None})
+
+    def at_step(self, axis: Axis) -> dict[str, float]:
+        return self.shared | self.by_axis[axis]
+
+    def at_sample(self, smooth: Mapping[str, float], window_mm: float) -> dict[str, float]:
+        """The shared inputs, with the window moved on by a step that ends at this sample."""
+        values = self.shared.copy()
+        for channel, shift in SHIFTS.items():
+            if channel in smooth and channel in values:
+                values[shift] += (smooth[channel] - values[channel]) * STEP_MM / window_mm
+        return values
+
+    def _learn(self, name: str, value: float, length_mm: float, memory_mm: float) -> None:
+        self.levels.setdefault(name, SlowMean()).add(value, length_mm, memory_mm)
+
+
+def _axis_inputs(
+    measure: AxisMeasure, earlier_difference_bar: float | None, drift: SlowMean | None
+) -> dict[str, float]:
+    """Each counts positive in the direction of the effort."""
+    if measure.effort_bar is None or measure.pressure_difference_bar is None:
+        return {}
+    sign = copysign(1, measure.effort_bar)
+    values = {EFFORT: abs(measure.effort_bar)}
+    if earlier_difference_bar is not None:
+        values[EFFORT_CHANGE] = sign * (measure.pressure_difference_bar - earlier_difference_bar)
+    if drift is not None:
+        values[DRIFT] = sign * drift.mean
+    return values
