@@ -20,9 +20,9 @@ from simulators.scenarios import DEMO_RINGS
 _SEED = 1
 _PERIOD_S = 30
 _LAST_TOUR_RING = DEMO_RINGS + 1  # a ring is summed up only once the next has begun
-_RINGS = 5_000  # the tour over and over, in new ground, for half a day
+_RINGS = 5_000  # the tour over and over, in new ground, for 14 hours
 # Seconds of the wall clock for a ring.
-_CALM_S, _EVENTFUL_S, _AFTER_TOUR_S = 1.8, 4.0, 10.0
+_CALM_S, _EVENTFUL_S, _AFTER_TOUR_S = 1.8, 4.5, 10.0
 
 
 def demo(

@@ -86,11 +86,11 @@ def simulate(
     elif mqtt is not None:
         broker, name = _parse_broker(mqtt), _parse_machine(machine)
         if start is None:
-            drive.start_ms = start_ms_to_end_on_time(drive, speed)
+            drive.start_ms = _start_ms_to_end_on_time(drive, speed)
         _publish(drive, broker, name, shape, speed)
 
 
-def start_ms_to_end_on_time(drive: Drive, speed: float) -> int:
+def _start_ms_to_end_on_time(drive: Drive, speed: float) -> int:
     """A sped-up drive begins in the past, so that no sample is stamped in the future."""
     gained_share = 1 - 1 / speed if speed else 1
     head_start_s = gained_share * drive.duration_s() if gained_share > 0 else 0

@@ -4,6 +4,7 @@ from textwrap import fill
 
 from rich.console import Console
 
+from monitor.core.channels import SPEED, THRUST, TORQUE
 from monitor.core.records import AlarmChange, AlarmEvent, RingSummary
 from monitor.messages import render, text
 
@@ -52,9 +53,9 @@ class Narrator:
         means = {channel: statistics.mean for channel, statistics in ring.channels.items()}
         cells = (
             _figure(ring.ring, 4, "d"),
-            _figure(means.get("thrust_kn"), 9, ",.0f"),
-            _figure(means.get("speed_mm_min"), 9, ".1f"),
-            _figure(means.get("torque_knm"), 9, ",.0f"),
+            _figure(means.get(THRUST), 9, ",.0f"),
+            _figure(means.get(SPEED), 9, ".1f"),
+            _figure(means.get(TORQUE), 9, ",.0f"),
             _figure(ring.cutter_probability, 16, ".0%"),
             _figure(ring.score_vertical, 10, ".0f"),
             _figure(ring.score_horizontal, 7, ".0f"),

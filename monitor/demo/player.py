@@ -8,6 +8,7 @@ from math import ceil
 from time import monotonic
 
 from monitor.adapters.archive import Archive, record_inspections
+from monitor.core.channels import SPEED
 from monitor.core.commands import Inspection
 from monitor.core.records import AlarmEvent, AlarmKind, RingSummary
 from monitor.demo.narration import Narrator
@@ -31,6 +32,11 @@ class Scene:
     ends_tour: bool = False
 
 
+def _interest(rows: Sequence[Mapping[str, float]]) -> float:
+    """Stops and ring building pass faster than boring."""
+    return sum(1 if row[SPEED] else 0.25 for row in rows)
+
+
 class Player:
     def __init__(self, site: Site, archive: Archive, narrator: Narrator, due_at: float) -> None:
         """Time lost since `due_at`, in starting or on a slow PC, is made up by hurrying."""
@@ -52,7 +58,7 @@ class Player:
             self._narrate()
             if first == 0 and scene.cue:
                 self._narrator.cue(scene.cue)
-            self._due_at += scene.seconds * len(burst) / len(scene.rows)
+            self._due_at += scene.seconds * _interest(burst) / _interest(scene.rows)
             # A daemon that is busy more than half of the time shows itself as catching up.
             await asyncio.sleep(max(self._due_at - monotonic(), busy_s))
         if scene.abnormal_cutters is not None:

@@ -64,20 +64,26 @@ def _free_port(preferred: int = 0) -> int:
         return int(probe.getsockname()[1])
 
 
+def _configuration(broker_port: int, page_port: int) -> str:
+    return f"""
+        state_dir = "state"
+        mqtt = {{ host = "{HOST}", port = {broker_port} }}
+        web = {{ host = "{HOST}", port = {page_port} }}
+        store.max_mb = 200
+
+        [machines.{MACHINE}.steering]
+        chamber_window_bar = [0.1, 1.0]
+        speed_window_mm_min = [5, 25]
+    """
+
+
 @asynccontextmanager
 async def open_site(preferred_page_port: int) -> AsyncIterator[Site]:
     broker_port, page_port = _free_port(), _free_port(preferred_page_port)
     folder = Path(tempfile.mkdtemp(prefix="tbm-monitor-demo-"))
     try:
         config = folder / "tbm-monitor.toml"
-        config.write_text(
-            f'state_dir = "state"\n'
-            f'mqtt = {{ host = "{HOST}", port = {broker_port} }}\n'
-            f'web = {{ host = "{HOST}", port = {page_port} }}\n'
-            f"store.max_mb = 200\n"
-            f"[machines.{MACHINE}]\n",
-            encoding="utf-8",
-        )
+        config.write_text(_configuration(broker_port, page_port), encoding="utf-8")
         async with _broker(broker_port) as broker, _daemon(config) as daemon:
             yield Site(folder, broker, daemon, f"http://{HOST}:{page_port}/")
     finally:
