@@ -73,7 +73,7 @@ def trend(chart: Chart, steps: Sequence[ScoredStep], settings: PipelineSettings)
     return {
         "lines": [line for line in lines if line],
         "ring_starts": [x(b) for a, b in pairwise(steps) if a.step.ring != b.step.ring],
-        "span_m": round(span_mm / 1000, 1),
+        "span_m": round(span_mm / 1000),
         "alarm_line": round(chart.alarm_line(settings)),
         "high_is_bad": chart.high_is_bad,
     }

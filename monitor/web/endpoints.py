@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from monitor.config import Config
+from monitor.core.alarms import MAX_SHELF_S
 from monitor.core.commands import Acknowledge, Command, Shelve, Unshelve
 from monitor.core.records import AlarmKind
 from monitor.live import LiveMonitor
@@ -21,7 +22,6 @@ from monitor.web.access import Gate
 from monitor.web.presenter import Json, Presenter
 
 JOURNAL_LENGTH = 200
-LONGEST_SHELF_S = 24 * 3600
 LONGEST_REASON = 200
 OVERVIEW_KEPT_S = 0.3  # however many browsers ask, the machines are walked this often at most
 ANSWER_WITHIN_S = 10.0
@@ -35,7 +35,7 @@ _CONTENT_TYPES = {
 
 
 class _Shelving(BaseModel):
-    duration_s: float = Field(gt=0, le=LONGEST_SHELF_S)
+    duration_s: float = Field(gt=0, le=MAX_SHELF_S)
     reason: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_REASON)
     ]
@@ -158,7 +158,7 @@ async def _read_command(request: web.Request) -> Command:
     except ValidationError:
         raise web.HTTPBadRequest(
             text=f"Shelving takes a reason (1 to {LONGEST_REASON} characters) "
-            f"and a duration_s (over 0, at most {LONGEST_SHELF_S})."
+            f"and a duration_s (over 0, at most {MAX_SHELF_S})."
         ) from None
     return Shelve(_now_ms(), kind, shelving.duration_s, " ".join(shelving.reason.split()))
 

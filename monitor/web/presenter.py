@@ -7,7 +7,6 @@ from typing import Any
 from monitor.config import Config
 from monitor.core.assessments import Level
 from monitor.core.channels import CHAMBER, RPM, SPEED, THRUST, TORQUE, channel_specs
-from monitor.core.modelling import ModelCard
 from monitor.core.phrases import Message
 from monitor.core.records import Alarm, AlarmChange, AlarmKind, AlarmState, Priority
 from monitor.core.samples import Phase
@@ -31,6 +30,7 @@ _MOST_PRESSING_FIRST = (
 )
 _READING_DECIMALS = {THRUST: 0, TORQUE: 0, SPEED: 0, RPM: 1, CHAMBER: 2}
 _SPECS = channel_specs(())
+_MODEL_NOTES = ("cutter.model.starter", "cutter.model.site")
 _LABEL_TABLES = ("page.", "kind.", "level.")
 
 
@@ -124,15 +124,8 @@ class Presenter:
         }
 
     def _topic(self, kind: AlarmKind, level: str, status: MachineStatus) -> Json:
-        reason, advice = self._split_advice(status.assessments[kind].message)
-        if level == STALE:
-            reason = advice = ""
-        return {
-            "level": level,
-            "reason": reason,
-            "advice": advice,
-            "state": status.alarms[kind].state,
-        }
+        message = () if level == STALE else status.assessments[kind].message
+        return {"level": level, "state": status.alarms[kind].state, **self._sorted_words(message)}
 
     def _chart(
         self, chart: charts.Chart, name: str, view: MachineView, level: str, *, stale: bool
@@ -142,20 +135,15 @@ class Presenter:
         sample = view.status.last_steady
         explanation = chart.explanation(sample) if sample else None
         bars = charts.bars(chart, explanation) if explanation and is_current else []
+        card = explanation.model.card if explanation and bars else None
         return {
             "value": None if value is None else round(value),
             "trend": charts.trend(chart, view.trend, self._config.machines[name]),
             "bars": [{"label": self._text(f"input.{key}"), "share": share} for key, share in bars],
-            "model": self._caveat(explanation.model.card) if explanation else "",
+            "unproven": card is not None and not card.validated,
         }
 
-    def _caveat(self, card: ModelCard) -> str:
-        if card.source == "starter":
-            return self._text("page.model.starter")
-        return "" if card.validated else self._text("page.model.unproven")
-
     def _alarm(self, alarm: Alarm, now_ms: int) -> Json:
-        evidence, advice = self._split_advice(alarm.message)
         since = self._text(
             "page.since" if alarm.raised_ring is None else "page.since_ring",
             time=self._time(alarm.raised_ms, now_ms),
@@ -165,8 +153,7 @@ class Presenter:
             "kind": alarm.kind,
             "priority": alarm.priority,
             "state": alarm.state,
-            "evidence": evidence,
-            "advice": advice,
+            **self._sorted_words(alarm.message),
             "action": self._text(f"action.{alarm.kind}"),
             "since": since if alarm.raised_ms else "",
             "shelf": self._shelf(alarm, now_ms) if alarm.state is AlarmState.SHELVED else "",
@@ -191,10 +178,13 @@ class Presenter:
     def _phase(self, status: MachineStatus, *, stale: bool) -> str:
         return "" if stale else self._text(f"phase.{status.phase}")
 
-    def _split_advice(self, message: Message) -> tuple[str, str]:
+    def _sorted_words(self, message: Message) -> dict[str, str]:
+        """The first sentence, the advice and the note on the model each have their own place."""
         advice = tuple(phrase for phrase in message if phrase.key.startswith("advice."))
-        rest = tuple(phrase for phrase in message if phrase not in advice)
-        return render(rest, self.language), render(advice, self.language)
+        model = tuple(phrase for phrase in message if phrase.key in _MODEL_NOTES)
+        rest = tuple(phrase for phrase in message if phrase not in advice + model)
+        parts = {"reason": rest[:1], "detail": rest[1:], "advice": advice, "model": model}
+        return {place: render(phrases, self.language) for place, phrases in parts.items()}
 
     def _time(self, time_ms: int | None, now_ms: int, layout: str = "%H:%M") -> str:
         """With the date, unless it is today's."""

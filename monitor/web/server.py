@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import logging
-import os
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -20,6 +19,7 @@ log = logging.getLogger(__name__)
 MAX_CONNECTIONS = 200
 MAX_BODY_BYTES = 4096
 IDLE_CONNECTION_S = 30.0
+TLS_HANDSHAKE_S = 5.0
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
@@ -74,18 +74,19 @@ async def _listen(server: web.Server, settings: WebSettings) -> asyncio.Server:
         return server()
 
     tls = load_tls(settings)
+    handshake_s = TLS_HANDSHAKE_S if tls else None
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     address = f"{host}:{settings.port}"
     try:
         listener = await asyncio.get_running_loop().create_server(
-            accept, settings.host, settings.port, ssl=tls, ssl_handshake_timeout=tls and 5.0
+            accept, settings.host, settings.port, ssl=tls, ssl_handshake_timeout=handshake_s
         )
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise InputError(
                 f"web.port: {address} is in use; stop what listens there, or choose another port"
             ) from None
-        cause = os.strerror(error.errno) if error.errno in errno.errorcode else "no such address"
+        cause = error.strerror or "not an address of this computer"
         raise InputError(f"web.host, web.port: cannot listen on {address}: {cause}") from None
     log.info("the driver's page is at %s://%s/", "https" if tls else "http", address)
     return listener

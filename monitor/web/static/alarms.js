@@ -6,13 +6,14 @@ import { label } from "./labels.js";
 const AWAITS_ACKNOWLEDGEMENT = ["unacknowledged", "returned_unacknowledged"];
 const IS_ANNOUNCED = ["unacknowledged", "acknowledged"];
 
-export function alarmBanner(alarms, { chosenKind, isLost, isStale }) {
+export const leadAlarm = (alarms, chosenKind) =>
+  alarms.find((alarm) => alarm.kind === chosenKind) ??
+  alarms.find((alarm) => IS_ANNOUNCED.includes(alarm.state));
+
+export function alarmBanner(alarms, lead, { isLost, isStale }) {
   if (alarms.length === 0) {
-    return isStale ? [] : [html("p", { class: "calm" }, label("page.no_alarms"))];
+    return isStale ? [] : [html("p", { class: "calm" }, label("page.level.calm"))];
   }
-  const lead =
-    alarms.find((alarm) => alarm.kind === chosenKind) ??
-    alarms.find((alarm) => IS_ANNOUNCED.includes(alarm.state));
   const others = alarms.filter((alarm) => alarm !== lead).map((alarm) => chip(alarm, isLost));
   return [lead && inFull(lead, isLost), others.length > 0 && html("ul", { class: "chips" }, others)];
 }
@@ -38,11 +39,7 @@ const captioned = (key, words) =>
   words && html("p", { class: "action" }, html("b", {}, label(key)), words);
 
 function inFull(alarm, isLost) {
-  const facts = [
-    label(`page.priority.${alarm.priority}`),
-    alarm.since,
-    alarm.shelf || label(`page.state.${alarm.state}`),
-  ];
+  const facts = [alarm.shelf || label(`page.state.${alarm.state}`), alarm.since];
   return html(
     "article",
     marks(alarm, "alarm"),
@@ -54,9 +51,11 @@ function inFull(alarm, isLost) {
         "div",
         { class: "headline" },
         html("h2", {}, label(`kind.${alarm.kind}`)),
+        html("span", { class: "tag" }, label(`page.priority.${alarm.priority}`)),
         html("p", {}, facts.filter(Boolean).join(" · ")),
       ),
-      html("p", { class: "evidence" }, alarm.evidence),
+      html("p", { class: "evidence" }, alarm.reason),
+      html("p", { class: "detail" }, [alarm.detail, alarm.model].filter(Boolean).join(" ")),
       captioned("page.what_to_do", alarm.action),
       captioned("page.advice", alarm.advice),
     ),

@@ -5,19 +5,24 @@ import { byId, html, show } from "./dom.js";
 import { label, unconfirmed, verdict } from "./labels.js";
 
 const CHARTED = {
-  cutter: "page.chart.damage",
-  steering_vertical: "page.chart.score",
-  steering_horizontal: "page.chart.score",
+  cutter: { quantity: "page.chart.damage", unit: "%" },
+  steering_vertical: { quantity: "page.chart.score", unit: "" },
+  steering_horizontal: { quantity: "page.chart.score", unit: "" },
 };
 const DATA_KINDS = ["data_loss", "sensor", "storage"];
 const SMALL_KINDS = ["steering_reserve", "deviation"];
 
-export function drawMachine(machine, isLost) {
+export function drawMachine(machine, isLost, bannerKind) {
   const state = isLost ? lastKnown(machine) : machine;
   show(byId("position"), position(state));
   show(
+    byId("glance"),
+    Object.keys(CHARTED).map((kind) => glance(`kind.${kind}`, state.topics[kind].level)),
+    glance("page.data", state.data_level),
+  );
+  show(
     byId("tiles"),
-    Object.keys(CHARTED).map((kind) => chartTile(kind, state.topics[kind])),
+    Object.keys(CHARTED).map((kind) => chartTile(kind, state.topics[kind], kind === bannerKind)),
     html(
       "div",
       { class: "side" },
@@ -35,8 +40,8 @@ export function drawMachine(machine, isLost) {
 function lastKnown(machine) {
   const topics = Object.entries(machine.topics).map(([kind, topic]) => {
     const level = unconfirmed(topic.level);
-    const reason = level === "alarm" ? topic.reason : "";
-    return [kind, { ...topic, level, reason, advice: "", value: null, bars: [] }];
+    const words = level === "alarm" ? {} : { reason: "", detail: "", advice: "", model: "" };
+    return [kind, { ...topic, ...words, level, value: null, bars: [], unproven: false }];
   });
   return {
     ...machine,
@@ -53,6 +58,9 @@ const position = ({ ring, ring_share, phase }) => [
   html("p", { class: "phase" }, phase),
 ];
 
+// On a phone the tiles stand one below the other, so their verdicts are gathered at the top.
+const glance = (key, level) => html("li", {}, label(key), verdict(level));
+
 const tile = (id, size, { level, state }, ...children) =>
   html(
     "section",
@@ -60,32 +68,39 @@ const tile = (id, size, { level, state }, ...children) =>
     ...children,
   );
 
-const reason = (topic) => html("p", { class: "reason" }, topic.reason);
+const note = ({ level, reason, detail }) =>
+  html("p", { class: "note", "data-level": level }, `${reason} ${detail}`.trim());
 
 const shelvedTag = ({ state }) =>
   state === "shelved" && html("span", { class: "tag" }, label("page.state.shelved"));
 
 const title = (kind, topic) => html("h2", {}, label(`kind.${kind}`), shelvedTag(topic));
 
-function chartTile(kind, topic) {
-  const quantity = label(CHARTED[kind]);
-  // In alarm, the banner carries the advice.
-  const advice = topic.level !== "alarm" && topic.advice;
+function chartTile(kind, topic, isInBanner) {
+  const { quantity, unit } = CHARTED[kind];
+  const figure = topic.value === null ? "–" : `${topic.value}${unit}`;
+  const caveat = topic.model || (topic.unproven && label("page.chart.unproven"));
+  // An alarm's details are a touch away, in the banner. Advice must always be in sight.
+  const words = [
+    html("p", { class: "reason" }, topic.reason),
+    topic.level !== "alarm" && html("p", { class: "detail" }, topic.detail),
+    topic.advice &&
+      !isInBanner &&
+      html("p", { class: "advice" }, html("b", {}, label("page.advice")), topic.advice),
+  ];
   return tile(
     kind,
     "large",
     topic,
     html("div", { class: "head" }, title(kind, topic), verdict(topic.level)),
+    html("div", { class: "words" }, words),
     html(
       "div",
-      { class: "words" },
-      reason(topic),
-      advice && html("p", { class: "advice" }, html("b", {}, label("page.advice")), advice),
+      { class: "charts" },
+      trendChart(topic.trend, label(quantity), figure),
+      barChart(topic.bars),
     ),
-    html("p", { class: "figure" }, html("span", {}, quantity), html("b", {}, topic.value ?? "–")),
-    trendChart(topic.trend, quantity),
-    barChart(topic.bars),
-    html("p", { class: "caveat" }, topic.model),
+    html("p", { class: "caveat" }, caveat),
   );
 }
 
@@ -93,7 +108,7 @@ function dataTile({ data_level: level, topics }) {
   const rows = DATA_KINDS.map((kind) => {
     const topic = topics[kind];
     const heading = html("div", { class: "line" }, title(kind, topic), verdict(topic.level));
-    return html("li", { id: `tile-${kind}` }, heading, topic.level !== "good" && reason(topic));
+    return html("li", { id: `tile-${kind}` }, heading, topic.level !== "good" && note(topic));
   });
   const head = html("div", { class: "head" }, html("h2", {}, label("page.data")), verdict(level));
   return tile("data", "large", { level }, head, html("ul", {}, rows));
@@ -105,7 +120,7 @@ const smallTile = (kind, topic) =>
     "small",
     topic,
     html("div", { class: "head line" }, title(kind, topic), verdict(topic.level)),
-    reason(topic),
+    note(topic),
   );
 
 const reading = (entry) =>

@@ -1,6 +1,6 @@
 // Asks the daemon on every beat, and draws what it last said.
 
-import { alarmBanner } from "./alarms.js";
+import { alarmBanner, leadAlarm } from "./alarms.js";
 import { command, machinePath, read } from "./daemon.js";
 import { askToShelve, closeDialogs, openJournal } from "./dialogs.js";
 import { byId, html, icon, show } from "./dom.js";
@@ -75,8 +75,9 @@ function draw() {
   sound(alarms, lost);
   if (machine === null) return drawOverview(state, lost, addressOf);
   if (!alarms.some((alarm) => alarm.kind === chosenKind)) chosenKind = null;
-  show(byId("alarms"), alarmBanner(alarms, { chosenKind, isLost: lost, isStale: Boolean(stale) }));
-  drawMachine(state, lost);
+  const lead = leadAlarm(alarms, chosenKind);
+  show(byId("alarms"), alarmBanner(alarms, lead, { isLost: lost, isStale: Boolean(stale) }));
+  drawMachine(state, lost, lead?.kind);
 }
 
 function drawFrame(stale, lost, calling) {

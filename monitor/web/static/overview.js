@@ -15,6 +15,7 @@ const TOPICS = [
 ];
 
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+const topicName = (topic) => label(topic === "data" ? "page.data" : `kind.${topic}`);
 const isCalling = (machine) => machine.alarms.some((alarm) => alarm.state === "unacknowledged");
 const rank = (machine) => (isCalling(machine) ? -1 : LEVELS.indexOf(machine.level));
 
@@ -22,7 +23,8 @@ export function drawOverview(overview, isLost, addressOf) {
   const machines = isLost ? overview.machines.map(lastKnown) : overview.machines;
   const isCrowded = machines.length > MOST_LARGE_CARDS;
   const find = byId("find");
-  find.hidden = !isCrowded;
+  find.hidden = byId("legend").hidden = !isCrowded;
+  show(byId("legend"), label("page.legend", { topics: TOPICS.map(topicName).join(" · ") }));
   find.placeholder = find.ariaLabel = label("page.find_machine");
   const sought = find.value.trim().toLowerCase();
   const shown = machines
@@ -64,7 +66,7 @@ function card(machine, isCrowded, href) {
 }
 
 function topicLine(topic, level, isCrowded) {
-  const name = label(topic === "data" ? "page.data" : `kind.${topic}`);
+  const name = topicName(topic);
   if (!isCrowded) return html("li", { class: "line" }, html("span", {}, name), verdict(level));
   const title = `${name}: ${levelWord(level)}`;
   return html("li", { class: "level", "data-level": level, title }, icon(level));

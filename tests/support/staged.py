@@ -1,0 +1,93 @@
+"""A monitor whose verdicts a test dictates, on the real alarm panel.
+
+It is for what the daemon cannot be made to show at will: every alarm at once, a fleet, a lag.
+"""
+
+from dataclasses import replace
+
+from monitor.core.alarms import AlarmPanel, Moment
+from monitor.core.assessments import Assessment, Level
+from monitor.core.commands import Acknowledge, Shelve
+from monitor.core.phrases import say
+from monitor.core.records import AlarmKind
+from monitor.core.samples import Phase
+from monitor.core.status import MachineStatus
+from monitor.live import Health, JournalEntry, MachineView
+
+START_MS = 1_767_247_200_000  # 2026-01-01 06:00 UTC
+EVIDENCE = (say("deviation.off_axis", distance_mm=62, side="below", limit=50.0),)
+
+
+class StagedMachine:
+    def __init__(self):
+        self.panel = AlarmPanel({})
+        self.assessments = dict.fromkeys(AlarmKind, Assessment(Level.GOOD))
+        self.events = []
+        self.time_ms = START_MS
+        self.silent_s = 0.5
+        self.period_s = 1.0
+        self.trend = ()
+        self.last_steady = None
+
+    def judge(self, kind, level, message=EVIDENCE):
+        self.time_ms += 1000
+        self.assessments[kind] = Assessment(level, message)
+        self.events += self.panel.follow(kind, self.assessments[kind], Moment(self.time_ms, 644))
+
+    def obey(self, command):
+        now = Moment(command.time_ms, 644)
+        if isinstance(command, Acknowledge):
+            self.events += self.panel.acknowledge(command.kind, now)
+        elif isinstance(command, Shelve):
+            self.events += self.panel.shelve(command, now)
+        else:
+            self.events += self.panel.unshelve(command.kind, now)
+
+    def status(self):
+        return MachineStatus(
+            time_ms=self.time_ms,
+            ring=644,
+            phase=Phase.STEADY,
+            ring_advance_mm=900.0,
+            period_s=self.period_s,
+            assessments=dict(self.assessments),
+            alarms={kind: self.panel.alarm(kind) for kind in AlarmKind},
+            last_steady=self.last_steady,
+            open_ring=None,
+            invalid_readings={},
+        )
+
+
+class StagedMonitor:
+    def __init__(self, names=("left",)):
+        self.machines = {name: StagedMachine() for name in names}
+        self.notes = {}
+        self.state = Health(ok=True, problems=(), lagging=False)
+        self.view_count = 0
+
+    def fall_behind(self):
+        self.state = replace(self.state, ok=False, problems=("behind the broker",), lagging=True)
+
+    async def view(self, machine):
+        self.view_count += 1
+        staged = self.machines[machine]
+        return MachineView(staged.status(), staged.silent_s, staged.trend)
+
+    async def submit(self, machine, command):
+        self.machines[machine].obey(command)
+
+    async def journal(self, machine, limit):
+        events = self.machines[machine].events
+        return [JournalEntry(n, machine, event) for n, event in enumerate(events)][::-1][:limit]
+
+    async def load_note(self, key):
+        return self.notes.get(key)
+
+    async def save_note(self, key, text):
+        self.notes[key] = text
+
+    def health(self):
+        return self.state
+
+    def metrics(self):
+        return b"tbm_samples_total 1.0\n"

@@ -1,0 +1,174 @@
+from types import SimpleNamespace
+
+import pytest
+
+from monitor.core.assessments import Level
+from monitor.core.modelling import Explanation, ModelCard, ModelInput
+from monitor.core.phrases import say
+from monitor.core.records import AlarmKind, AxisMeasure, ScoredSample, ScoredStep, SteeringMeasure
+from monitor.core.samples import Phase, Step
+from monitor.messages import text
+from tests.support.staged import EVIDENCE, START_MS, StagedMonitor
+from tests.web.serving import serving
+
+LEFT = "/api/machines/left"
+
+
+@pytest.fixture
+def live():
+    return StagedMonitor(["left", "右线"])
+
+
+@pytest.fixture
+def left(live):
+    return live.machines["left"]
+
+
+@pytest.fixture
+def site(live):
+    with serving(live, timezone="Asia/Shanghai", notify={"routes": {"crew": {}}}) as served:
+        yield served
+
+
+def levels(site):
+    return {topic["level"] for topic in site.ask(LEFT).json()["topics"].values()}
+
+
+def scored_step(distance_mm, score, ring=1, after_gap=False):
+    step = Step(START_MS, ring, distance_mm, 50.0, {}, after_gap)
+    return ScoredStep(step, None, SteeringMeasure(vertical=AxisMeasure(score=score)))
+
+
+def explanation(**contributions):
+    inputs = tuple(ModelInput(name, "", 0, 1) for name in contributions)
+    model = SimpleNamespace(card=ModelCard("cutter", "site", inputs, validated=False))
+    return Explanation(model, [], contributions=list(contributions.values()))
+
+
+@pytest.mark.parametrize(
+    ("period_s", "silent_s", "level"),
+    [
+        (1.0, 4.9, "good"),
+        (1.0, 5.1, "stale"),
+        (60.0, 125.0, "good"),
+        (60.0, 151.0, "stale"),
+        (None, 5.1, "stale"),
+        (1.0, None, "stale"),
+    ],
+)
+def test_silence_is_measured_against_the_pace_of_the_feed(site, left, period_s, silent_s, level):
+    left.period_s, left.silent_s = period_s, silent_s
+    assert levels(site) == {level}
+
+
+def test_while_lagging_only_alarms_stay_in_sight(site, live, left):
+    left.judge(AlarmKind.DEVIATION, Level.ALARM)
+    live.fall_behind()
+    assert levels(site) == {"stale", "alarm"}
+    assert [card["level"] for card in site.ask("/api/machines").json()["machines"]] == [
+        "alarm",
+        "stale",
+    ]
+
+
+def test_shelving_the_loss_of_data_does_not_make_the_page_look_live(site, left):
+    left.judge(AlarmKind.DATA_LOSS, Level.ALARM)
+    site.post(f"{LEFT}/alarms/data_loss/shelve", {"reason": "cable", "duration_s": 600})
+    assert levels(site) == {"stale", "alarm"}
+
+
+def test_data_health_is_the_worst_of_feed_sensors_and_storage(site, left):
+    left.judge(AlarmKind.SENSOR, Level.NOT_ASSESSED)
+    assert site.ask(LEFT).json()["data_level"] == "not_assessed"
+    left.judge(AlarmKind.STORAGE, Level.ALARM)
+    assert site.ask(LEFT).json()["data_level"] == "alarm"
+
+
+def test_unacknowledged_alarms_come_first_then_priority(site, left):
+    for kind in (AlarmKind.SENSOR, AlarmKind.CUTTER, AlarmKind.STEERING_RESERVE):
+        left.judge(kind, Level.ALARM)
+    assert site.post(f"{LEFT}/alarms/cutter/acknowledge").status == 204
+    alarms = site.ask(LEFT).json()["alarms"]
+    assert [alarm["kind"] for alarm in alarms] == ["steering_reserve", "sensor", "cutter"]
+
+
+def test_advice_and_the_starter_note_are_set_apart_from_the_reason(site, left):
+    left.judge(
+        AlarmKind.CUTTER, Level.ALARM, (*EVIDENCE, say("advice.x"), say("cutter.model.starter"))
+    )
+    topic = site.ask(LEFT).json()["topics"]["cutter"]
+    assert "62 mm" in topic["reason"]
+    assert (topic["detail"], topic["advice"]) == ("", "advice.x")
+    assert topic["model"] == text("cutter.model.starter")
+
+
+def test_the_journal_is_in_site_time_and_the_language_asked_for(site, left):
+    left.judge(AlarmKind.DEVIATION, Level.ALARM)
+    (line,) = site.ask(f"{LEFT}/journal?language=zh").json()
+    assert line["time"] == "2026-01-01 14:00:01"
+    assert line["detail"] == text(EVIDENCE[0].key, "zh", **EVIDENCE[0].values)
+
+
+def test_a_trend_breaks_where_nothing_was_assessed_or_seen(site, left):
+    left.trend = [
+        scored_step(0, 90.0),
+        scored_step(1000, 80.0),
+        scored_step(2000, None),
+        scored_step(3000, 70.0, ring=2),
+        scored_step(5000, 50.0, ring=2, after_gap=True),
+    ]
+    topic = site.ask(LEFT).json()["topics"]["steering_vertical"]
+    assert topic["trend"]["lines"] == [[[0, 90], [20, 80]], [[60, 70]], [[100, 50]]]
+    assert (topic["trend"]["ring_starts"], topic["trend"]["alarm_line"]) == ([60], 60)
+    assert topic["value"] == 50
+
+
+def test_bars_point_toward_worse_for_both_kinds_of_model(site, left):
+    both = explanation(thrust_kn=-0.3, torque_knm=20.0)
+    left.last_steady = ScoredSample(START_MS, 1, Phase.STEADY, {}, {}, both, None, both)
+    topics = site.ask(LEFT).json()["topics"]
+    assert topics["cutter"]["bars"][0] == {"label": text("input.torque_knm"), "share": 1.0}
+    assert topics["steering_vertical"]["bars"][0]["share"] == -1.0  # it raises the score
+    assert topics["steering_vertical"]["unproven"]
+
+
+def test_what_is_not_assessed_shows_no_figure_and_no_bars(site, left):
+    left.trend = [scored_step(0, 90.0)]
+    bars = explanation(thrust_kn=1.0)
+    left.last_steady = ScoredSample(START_MS, 1, Phase.STEADY, {}, {}, attitude_vertical=bars)
+    left.judge(AlarmKind.STEERING_VERTICAL, Level.NOT_ASSESSED)
+    topic = site.ask(LEFT).json()["topics"]["steering_vertical"]
+    assert (topic["value"], topic["bars"]) == (None, [])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"duration_s": 60}',
+        '{"duration_s": 60, "reason": " "}',
+        '{"duration_s": 60, "reason": "\\ud800"}',
+        '{"duration_s": NaN, "reason": "known"}',
+        '{"duration_s": 0, "reason": "known"}',
+        '{"duration_s": 86401, "reason": "known"}',
+        "[" * 3000,
+        b"\xff",
+    ],
+    ids=lambda body: repr(body[:45]),
+)
+def test_shelving_needs_a_reason_and_an_expiry(site, left, body):
+    answer = site.ask(f"{LEFT}/alarms/cutter/shelve", {"Content-Type": "application/json"}, body)
+    assert (answer.status, left.events) == (400, [])
+
+
+def test_an_unknown_machine_or_alarm_is_not_found(site):
+    assert site.ask("/api/machines/middle").status == 404
+    assert site.post(f"{LEFT}/alarms/coffee/acknowledge").status == 404
+
+
+def test_a_failing_route_shows_on_the_page_and_in_the_metrics(site, live):
+    assert 'tbm_notify_route_failing{route="crew"} 0.0' in site.ask("/metrics").text
+    live.notes["notify.failing"] = "crew"
+    assert site.ask(LEFT).json()["notice"].endswith("crew")
+    metrics = site.ask("/metrics").text
+    assert metrics.startswith(live.metrics().decode())
+    assert 'tbm_notify_route_failing{route="crew"} 1.0' in metrics
