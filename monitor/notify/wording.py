@@ -70,11 +70,17 @@ def _details(notice: Notice, language: Language, timezone: ZoneInfo) -> str:
         return text("notify.cleared", language)
     lines = [render(alarm.message, language)]
     if alarm.raised_ms is not None:
-        time = f"{datetime.fromtimestamp(alarm.raised_ms / 1000, timezone):%Y-%m-%d %H:%M:%S %Z}"
+        time = _spell_time(alarm.raised_ms, timezone)
         key = "notify.since" if alarm.raised_ring is None else "notify.since_ring"
         lines.append(text(key, language, time=time, ring=alarm.raised_ring))
     lines.append(text("notify.action", language, kind=alarm.kind))
     return "\n".join(line for line in lines if line)
+
+
+def _spell_time(time_ms: int, timezone: ZoneInfo) -> str:
+    """With the offset: the reader may be elsewhere, and CST names three zones."""
+    moment = datetime.fromtimestamp(time_ms // 1000, timezone).isoformat(" ")
+    return f"{moment[:19]} UTC{moment[19:]}"
 
 
 def _roll_call(notices: Sequence[Notice], language: Language) -> str:

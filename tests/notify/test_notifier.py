@@ -1,0 +1,136 @@
+"""Through Apprise to a webhook on loopback, with the timers shortened."""
+
+import asyncio
+import logging
+import subprocess
+import sys
+from contextlib import asynccontextmanager, suppress
+
+import pytest
+
+from monitor.config import Config
+from monitor.core.assessments import Level
+from monitor.core.records import AlarmKind
+from monitor.errors import InputError
+from monitor.notify import board, notifier, pacing
+from tests.notify.webhook import TOKEN
+from tests.support.staged import StagedMonitor
+from tests.support.waiting import wait_until
+
+DEVIATION_TITLE = "left: Deviation alarm, high priority"
+
+
+@pytest.fixture(autouse=True)
+def quick_timers(monkeypatch):
+    monkeypatch.setattr(notifier, "LOOK_EVERY_S", 0.01)
+    monkeypatch.setattr(board, "SETTLE_S", 0.0)
+    monkeypatch.setattr(pacing, "FIRST_RETRY_S", 0.01)
+
+
+def configured(routes, machines=("left",)):
+    return Config(machines={name: {} for name in machines}, notify={"routes": routes})
+
+
+def in_alarm(*names):
+    live = StagedMonitor(names)
+    for machine in live.machines.values():
+        machine.judge(AlarmKind.DEVIATION, Level.ALARM)
+    return live
+
+
+@asynccontextmanager
+async def notifying(live, routes):
+    task = asyncio.create_task(notifier.run_notifier(live, configured(routes, live.machines)))
+    try:
+        yield
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+async def until(condition, what):
+    await asyncio.to_thread(wait_until, condition, what)
+
+
+async def test_a_refusing_route_is_retried_and_reported_without_its_address(webhook_for, caplog):
+    caplog.set_level(logging.DEBUG)
+    hook, live = webhook_for("crew").start(), in_alarm("left")
+    hook.status = 503
+    async with notifying(live, {"crew": {}}):
+        await until(lambda: hook.attempt_count >= 2, "a retry")
+        assert await notifier.failing_routes(live, configured({"crew": {}})) == ["crew"]
+        hook.status = 200
+        await until(lambda: not live.notes["notify.failing"], "the route to recover")
+    assert hook.titles == [DEVIATION_TITLE]
+    assert caplog.text.count("did not get through") == 1
+    assert TOKEN not in caplog.text + "".join(live.notes.values())
+
+
+async def test_routes_that_hang_delay_no_other(webhook_for):
+    # More of them than a default thread pool has workers on a small computer.
+    hung = {f"hung{n}": webhook_for(f"hung{n}").start() for n in range(8)}
+    for hook in hung.values():
+        hook.answering.clear()
+    crew, live = webhook_for("crew").start(), in_alarm("left")
+    async with notifying(live, {name: {} for name in [*hung, "crew"]}):
+        await until(lambda: all(hook.attempt_count for hook in hung.values()), "all to hang")
+        await until(lambda: crew.messages, "the message")
+        assert not any(hook.messages for hook in hung.values())
+        for hook in hung.values():
+            hook.answering.set()
+
+
+async def test_a_message_in_flight_at_shutdown_is_not_sent_again(webhook_for, monkeypatch):
+    monkeypatch.setattr(notifier, "LAST_SEND_S", 60.0)
+    hook, live = webhook_for("crew").start(), in_alarm("left")
+    hook.answering.clear()
+    async with notifying(live, {"crew": {}}):
+        await until(lambda: hook.attempt_count, "the send to begin")
+        asyncio.get_running_loop().call_later(0.1, hook.answering.set)
+    live.machines["left"].judge(AlarmKind.SENSOR, Level.ALARM)
+    async with notifying(live, {"crew": {}}):
+        await until(lambda: len(hook.messages) == 2, "the next alarm")
+    assert hook.titles == [DEVIATION_TITLE, "left: Sensors alarm, low priority"]
+
+
+async def test_a_whole_fleet_in_alarm_makes_one_message(webhook_for):
+    hook = webhook_for("crew").start()
+    async with notifying(in_alarm(*(f"tbm{n}" for n in range(200))), {"crew": {"language": "zh"}}):
+        await until(lambda: hook.messages, "the digest")
+    assert hook.titles == ["tbm0：轴线偏差报警，高优先级（另有 199 条）"]
+
+
+async def test_an_unreadable_record_errs_toward_telling(webhook_for):
+    hook, live = webhook_for("crew").start(), in_alarm("left")
+    live.notes["notify.route.crew"] = '{"version": 99}'
+    async with notifying(live, {"crew": {}}):
+        await until(lambda: hook.messages, "the message")
+    assert hook.titles == [DEVIATION_TITLE]
+
+
+@pytest.mark.parametrize(
+    ("address", "route", "complaint"),
+    [
+        ("", {}, "environment variable TBM_NOTIFY_CREW"),
+        (f"nonesuch://{TOKEN}", {}, "not an address that Apprise knows"),
+        (f"json://127.0.0.1/{TOKEN} json://127.0.0.1/b", {}, "several addresses"),
+        (f"json://127.0.0.1/{TOKEN}", {"machines": ["lfet"]}, "no machine 'lfet'"),
+    ],
+)
+def test_a_bad_route_is_refused_without_showing_its_address(
+    address, route, complaint, monkeypatch, caplog, capsys
+):
+    monkeypatch.setenv("TBM_NOTIFY_CREW", address)
+    with pytest.raises(InputError, match=complaint) as refusal:
+        notifier.check_routes(configured({"crew": route}))
+    assert TOKEN not in str(refusal.value) + caplog.text + capsys.readouterr().err
+
+
+def test_apprise_is_not_loaded_without_a_route():
+    script = (
+        "import sys; from monitor.config import load_config;"
+        "from monitor.notify.notifier import check_routes;"
+        "check_routes(load_config(None)); sys.exit('apprise' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

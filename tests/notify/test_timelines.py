@@ -1,0 +1,205 @@
+"""What a route is told and when, second by second, from the real alarm panel."""
+
+import pytest
+
+from monitor.config.people import NotifySettings, RouteSettings
+from monitor.core.assessments import Level
+from monitor.core.commands import Acknowledge, Shelve, Unshelve
+from monitor.core.records import AlarmKind
+from monitor.notify.board import Board
+from monitor.notify.ledger import Ledger, Memory
+from monitor.notify.pacing import Pacing
+from tests.support.staged import StagedMachine
+
+CUTTER = AlarmKind.CUTTER
+
+
+class Timeline:
+    def __init__(self, **route):
+        self.machine = StagedMachine()
+        self.route = RouteSettings(**route)
+        self.now_s = 0
+        self.told = []
+        self._start(Memory())
+
+    def _start(self, memory):
+        self.board = Board()
+        self.ledger = Ledger(NotifySettings(), self.route, memory)
+
+    def restart(self):
+        self._start(Memory.model_validate_json(self.ledger.memory.model_dump_json()))
+
+    def wait(self, seconds, *, route_up=True, lagging=False, pace=1):
+        for _ in range(seconds):
+            self.machine.time_ms += 1000 * pace
+            self.board.update("left", self.machine.status(), self.now_s, lagging=lagging)
+            owed = self.ledger.advance(self.board.alarms, 1.0)
+            if route_up:
+                self.ledger.record(owed)
+                self.told += [(self.now_s, notice.occasion) for notice in owed]
+            self.now_s += 1
+
+    def alarm(self, seconds, kind=CUTTER, **conditions):
+        self.machine.judge(kind, Level.ALARM)
+        self.wait(seconds, **conditions)
+
+    def good(self, seconds, kind=CUTTER, **conditions):
+        self.machine.judge(kind, Level.GOOD)
+        self.wait(seconds, **conditions)
+
+    def acknowledge(self):
+        self.machine.obey(Acknowledge(self.machine.time_ms, CUTTER))
+
+
+def test_an_unanswered_alarm_is_told_once_and_escalated_once():
+    line = Timeline()
+    line.alarm(4000)
+    assert line.told == [(2, "alarm"), (602, "escalation")]
+
+
+def test_acknowledging_prevents_the_escalation_but_not_the_first_message():
+    line = Timeline()
+    line.alarm(1)
+    line.acknowledge()
+    line.wait(2000)
+    assert line.told == [(2, "alarm")]
+
+
+def test_an_alarm_that_cleared_is_not_escalated():
+    line = Timeline()
+    line.alarm(100)
+    line.good(2000)
+    assert line.told == [(2, "alarm")]
+
+
+def test_a_route_that_was_down_is_told_once_and_has_its_full_time_to_answer():
+    line = Timeline()
+    line.alarm(1000, route_up=False)
+    line.wait(1000)
+    assert line.told == [(1000, "alarm"), (1600, "escalation")]
+
+
+def test_a_route_that_was_down_hears_nothing_of_what_is_over():
+    line = Timeline(events=["alarm", "cleared"])
+    line.alarm(100, route_up=False)
+    line.good(100)
+    assert line.told == []
+
+
+@pytest.mark.parametrize("backlog", [{"lagging": True}, {"pace": 500}])
+def test_an_alarm_that_came_and_went_in_a_backlog_is_not_told(backlog):
+    line = Timeline()
+    line.alarm(20, **backlog)
+    line.good(5, **backlog)
+    line.wait(100)
+    assert line.told == []
+
+
+def test_an_alarm_that_outlasts_the_backlog_is_told_at_its_end():
+    line = Timeline()
+    line.alarm(10, lagging=True)
+    line.wait(10)
+    assert line.told == [(11, "alarm")]
+
+
+def test_a_monitor_that_never_catches_up_still_tells():
+    line = Timeline()
+    line.alarm(100, lagging=True)
+    assert line.told == [(30, "alarm")]
+
+
+def test_a_feed_of_one_sample_a_minute_is_not_taken_for_a_backlog():
+    line = Timeline()
+    line.wait(1, pace=0)
+    line.alarm(1, pace=60)
+    line.wait(59, pace=0)
+    assert line.told == [(3, "alarm")]
+
+
+def test_a_restart_repeats_nothing_and_keeps_the_escalation_timer():
+    line = Timeline()
+    line.alarm(400)
+    line.restart()
+    line.wait(400)
+    line.restart()
+    line.wait(1000)
+    assert line.told == [(2, "alarm"), (604, "escalation")]
+
+
+def test_a_chattering_alarm_is_told_once_in_ten_minutes_and_still_escalates():
+    line = Timeline()
+    for _ in range(60):
+        line.alarm(15)
+        line.good(5)
+    assert [occasion for _, occasion in line.told] == ["alarm", "alarm", "escalation"]
+    assert line.told[1][0] > 600
+
+
+def test_a_return_within_the_quiet_time_is_told_when_that_ends():
+    line = Timeline()
+    line.alarm(10)
+    line.acknowledge()
+    line.good(10)
+    line.alarm(1)
+    line.acknowledge()
+    line.wait(1000)
+    assert line.told == [(2, "alarm"), (604, "alarm")]
+
+
+def test_a_shelved_alarm_is_quiet_and_is_news_again_after_the_shelf():
+    line = Timeline()
+    line.alarm(10)
+    line.machine.obey(Shelve(0, CUTTER, 3600, "known"))
+    line.wait(3600)
+    line.machine.obey(Unshelve(0, CUTTER))
+    line.wait(10)
+    assert line.told == [(2, "alarm"), (3610, "alarm")]
+
+
+def test_suppression_stops_the_escalation_timer_and_repeats_nothing():
+    line = Timeline(priorities=["high"])
+    line.alarm(100)
+    line.alarm(1000, AlarmKind.DATA_LOSS)
+    line.good(1000, AlarmKind.DATA_LOSS)
+    assert line.told == [(2, "alarm"), (1602, "escalation")]
+
+
+def test_a_route_for_escalations_hears_only_of_those():
+    line = Timeline(events=["escalation"])
+    line.alarm(1000)
+    assert line.told == [(602, "escalation")]
+
+
+def test_a_route_that_asks_for_it_hears_the_end_once():
+    line = Timeline(events=["alarm", "cleared"])
+    line.alarm(10)
+    line.good(10)
+    line.acknowledge()
+    line.wait(1000)
+    assert line.told == [(2, "alarm"), (10, "cleared")]
+
+
+@pytest.mark.parametrize("route", [{"priorities": ["low"]}, {"machines": ["right"]}])
+def test_a_route_hears_only_of_its_priorities_and_machines(route):
+    line = Timeline(**route)
+    line.alarm(1000)
+    assert line.told == []
+
+
+def test_retries_back_off_to_a_minute_and_start_afresh_after_a_success():
+    pacing, waits_s = Pacing(), []
+    for _ in range(8):
+        pacing.failed(0)
+        waits_s.append(pacing.next_send_s)
+    pacing.delivered(100)
+    pacing.failed(200)
+    assert (waits_s, pacing.next_send_s) == ([1, 2, 4, 8, 16, 32, 60, 60], 201)
+
+
+def test_a_flood_slows_a_route_to_one_message_a_minute():
+    pacing, sent_s = Pacing(), []
+    for now_s in range(300):
+        if now_s >= pacing.next_send_s:
+            pacing.delivered(now_s)
+            sent_s.append(now_s)
+    assert sent_s == [*range(10), 69, 129, 189, 249]
