@@ -232,7 +232,7 @@ def _monitor_health() -> Panels:
         trend("Samples a second", traffic, Scale("none", 0)),
         trend("Invalid readings a second", per_second(invalid="invalid_readings_total"), _COUNT),
         trend("Lag behind the broker", peaks(lag="lag_s"), Scale("s", 0)),
-        trend("Waiting", peaks(to_score="queued_messages", to_write="backlog_records"), _COUNT),
+        trend("Waiting", peaks(unscored="queued_messages", undelivered="backlog_records"), _COUNT),
         trend("Host clock less gateway clock", peaks(offset="clock_offset_s"), Scale("s")),
         trend("Local store", store, Scale("decbytes", 0)),
         trend("Memory", peaks(resident="resident_bytes"), Scale("decbytes", 0)),

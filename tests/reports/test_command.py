@@ -1,0 +1,79 @@
+import csv
+
+import pytest
+
+from monitor.cli import main
+from simulators.drive import Drive
+from simulators.files import write_drive
+from tests.service.harness import Daemon, publish
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as ending:
+        main(["report", *map(str, arguments)])
+    return ending.value.code
+
+
+def table(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    """Three rings from 2026-01-01 06:00 UTC, less 20 minutes of the second; and its rows."""
+    folder, drive = tmp_path_factory.mktemp("drive"), Drive(rings=3, period_s=5)
+    rows = list(drive)
+    cut = next(index for index, row in enumerate(rows) if row["ring"] == 2) + 200
+    del rows[cut : cut + 240]
+    write_drive(drive, rows, folder)
+    return folder / "telemetry.csv", rows
+
+
+def test_shifts_account_for_every_ring_metre_and_minute(recording, tmp_path):
+    path, rows = recording
+    assert run("shift", path, "--date", "all", "--out", tmp_path) == 0
+    shifts = table(tmp_path / "tbm-shift-2025-12-31-night-to-2026-01-01-day.en.csv")
+
+    def total(column):
+        return sum(float(shift[column]) for shift in shifts)
+
+    assert total("Rings finished") == 3
+    assert total("Advance (m)") == pytest.approx(4.5, abs=0.1)
+    assert total("No data (min)") == pytest.approx(24 * 60 - len(rows) * 5 / 60, abs=0.5)
+    spent = [column for column in shifts[0] if column.endswith("(min)")]
+    assert sum(map(total, spent)) == pytest.approx(24 * 60, abs=0.5)
+
+
+def test_the_running_daemons_store_and_the_files_give_the_same_rings(
+    recording, mosquitto, tmp_path
+):
+    path, rows = recording
+    with Daemon(tmp_path, mosquitto.port, machine="alarms.data_loss_after_s = 3600") as daemon:
+        daemon.start()
+        publish(mosquitto.port, rows)
+        daemon.wait_accepted(len(rows))
+        options = ["--config", daemon.config, "--ring", "1-2", "--out"]
+        assert run("ring", *options, tmp_path / "stored") == 0
+        assert run("ring", path, *options, tmp_path / "replayed") == 0
+        assert run("shift", "--config", daemon.config, "--language", "zh", "--out", tmp_path) == 0
+    name = "left-ring-1-to-2.en.csv"
+    rings = table(tmp_path / "stored" / name)
+    assert rings == table(tmp_path / "replayed" / name)
+    assert [round(float(ring["No data (min)"])) for ring in rings] == [0, 20]
+    assert table(tmp_path / "left-shift-2026-01-01-day.zh.csv")[0]["班次"] == "白班"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["ring"], "no store"),
+        (["shift", "absent.csv"], "absent.csv"),
+        (["ring", "--models", "."], "needs files"),
+    ],
+)
+def test_bad_input_gives_one_message(arguments, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert run(*arguments) == 2
+    assert cause in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
