@@ -29,7 +29,9 @@ def _short_spell(rings: int) -> tuple[int, int]:
 
 
 def _cutter_damage(random: Random, rings: int) -> Scenario:
-    return Scenario((Opening(min(rings, _onset(rings) + 2), random.randint(11, 16)),))
+    """On average the standard damage in torque and speed, and as long."""
+    first, last = _onset(rings), min(rings, _onset(rings) + 4)
+    return Scenario((Opening(last, bad_cutters=16, damage_rings=last + 1 - first),))
 
 
 def _wrong_pressure(random: Random, rings: int, offset_bar: float) -> Scenario:

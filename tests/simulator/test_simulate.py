@@ -64,7 +64,7 @@ def test_files_hold_the_drive_its_truth_and_its_inspections(tmp_path):
         for row in read(tmp_path / "truth.csv")
     ] == [(ring.bad_cutters, ring.steering_gain) for ring in drive.truth]
     found = str(drive.inspections[0].abnormal_cutters)
-    assert read(tmp_path / "inspections.csv") == [{"ring": "7", "abnormal_cutters": found}]
+    assert read(tmp_path / "inspections.csv") == [{"ring": "8", "abnormal_cutters": found}]
 
 
 def test_the_start_keeps_its_zone(tmp_path):
