@@ -43,3 +43,5 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         print(f"tbm-monitor: {error}", file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:  # typer handles it only once the imports are done
+        sys.exit(130)
