@@ -1,0 +1,52 @@
+"""`replay`, from the start of its process to its end."""
+
+import sys
+
+import numpy as np
+import polars as pl
+
+from monitor.models.files import save_model
+from tests.benchmarks.figures import cost_of_process, faster, growth
+
+
+def _replay(workload, days, *options):
+    recording, out = workload.recording(days), workload.folder / "out"
+    command = [sys.executable, "-m", "monitor", "replay", recording, "--out", out, *options]
+    return cost_of_process(command)
+
+
+def _explained(workload, column):
+    return pl.read_csv(workload.folder / "out/samples.csv", columns=[column], infer_schema=False)[
+        column
+    ].count()
+
+
+def against_plain_script(workload):
+    folder, cutter, attitude = (
+        workload.folder,
+        workload.reference_cutter,
+        workload.reference_attitude,
+    )
+    for case in (cutter, *attitude.values()):
+        save_model(folder / "models", case.model.text)
+    own_s = min(_replay(workload, 1).time_s for _ in range(2))
+    reference_s = min(_replay(workload, 1, "--models", folder / "models").time_s for _ in range(2))
+    # These columns exist only if the reference models were used.
+    assert _explained(workload, "cutter_shap_roll_deg") > 0.9 * len(cutter.rows)
+    assert _explained(workload, "predicted_score_vertical") == len(attitude["vertical"].rows)
+
+    np.save(folder / "cutter.npy", cutter.rows)
+    np.save(folder / "attitude.npy", attitude["vertical"].rows)
+    cutter.booster().save_model(folder / "cutter.txt")
+    attitude["vertical"].booster().save_model(folder / "attitude.json")
+    script = [sys.executable, "-W", "ignore", "-m", "tests.benchmarks.plain_script", folder]
+    peer = "plain script", cost_of_process(script).time_s, "s"
+    day = f"`replay` of a day ({len(cutter.rows):,} steady rows)"
+    yield faster(f"{day}, the product's own models", own_s, *peer, at_least=20)
+    yield faster(
+        "– with the reference models, XGBoost on both axes", reference_s, *peer, at_least=20
+    )
+
+
+def ten_times_the_file(workload):
+    yield from growth("`replay` of ten days", _replay(workload, 1), _replay(workload, 10))

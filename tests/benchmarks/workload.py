@@ -1,0 +1,123 @@
+"""What the speed benchmarks run on: a simulated drive, and the models that score it."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+import lightgbm
+import numpy as np
+import polars as pl
+import xgboost
+
+from monitor.config import load_config
+from monitor.core.cutter.features import RAW_INPUTS
+from monitor.core.modelling import Model, ModelCard, ModelInput
+from monitor.core.pipeline import Pipeline
+from monitor.core.records import AXES, ScoredSample
+from monitor.core.samples import Sample
+from monitor.core.steering.score_model import Examples, fit_job
+from monitor.models.files import model_text, parse_model
+from monitor.models.fitting import fit_text
+from monitor.models.folder import load_model_set
+from monitor.models.shops import InProcessShop
+from simulators.drive import Drive
+from simulators.events import Scenario
+from simulators.ground import SOIL
+
+DAY_ROWS = 86_400
+REFERENCE_INPUT_COUNT = 6
+
+
+def boring_rows(ring_count):
+    """1 Hz rows without the idle ones, which cost little. Soil has the most rings an hour."""
+    return (row for row in Drive(Scenario(stratum=SOIL), rings=ring_count) if row["speed_mm_min"] > 0)
+
+
+def as_sample(row):
+    return Sample(row["time"], {name: float(x) for name, x in row.items() if name != "time"})
+
+
+def new_pipeline():
+    return Pipeline(load_config(None).machines["tbm"], load_model_set(None), InProcessShop())
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model, and the rows that it meets in a day."""
+
+    model: Model
+    rows: np.ndarray
+
+    def booster(self):
+        file = json.loads(self.model.text)
+        if file["library"] == "lightgbm":
+            return lightgbm.Booster(model_str=file["booster"])
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(file["booster"], "utf-8"))
+
+
+class Workload:
+    """Each part is made when a section first needs it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def recording(self, days):
+        path = self.folder / f"{days}-days.csv"
+        if not path.exists():
+            rows = islice(boring_rows(100 * days), days * DAY_ROWS)
+            table = pl.concat(pl.DataFrame(list(islice(rows, DAY_ROWS))) for _ in range(days))
+            assert len(table) == days * DAY_ROWS
+            time = pl.col("time").cast(pl.Datetime("ms", "UTC"))
+            table.with_columns(time).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+        return path
+
+    @cached_property
+    def scored(self):
+        """The steady samples of the day, as the product scores them."""
+        records = new_pipeline().process(map(as_sample, islice(boring_rows(100), DAY_ROWS)))
+        return [r for r in records if isinstance(r, ScoredSample) and r.cutter]
+
+    @cached_property
+    def starter(self):
+        return _case_of([sample.cutter for sample in self.scored])
+
+    @cached_property
+    def refit(self):
+        return _case_of([s.attitude_vertical for s in self.scored if s.attitude_vertical])
+
+    @cached_property
+    def reference_cutter(self):
+        """100 trees of 50 leaves. Noisy labels make sure that every tree grows all of them."""
+        rows = np.array([[s.values.get(n, np.nan) for n in RAW_INPUTS] for s in self.scored])
+        low, high = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
+        risk = np.nan_to_num((rows - low) / (high - low), nan=0.5).mean(axis=1) ** 2
+        labels = np.random.default_rng(0).random(len(rows)) < risk
+        parameters = {"objective": "binary", "num_leaves": 50, "num_threads": 1, "verbose": -1}
+        booster = lightgbm.train(parameters, lightgbm.Dataset(rows, labels), 100)
+        inputs = tuple(map(ModelInput, RAW_INPUTS, [""] * len(low), low, high))
+        card = ModelCard("cutter", "site", inputs, validated=True)
+        return Case(parse_model(model_text(card, booster)), rows)
+
+    @cached_property
+    def reference_attitude(self):
+        return {axis: self._reference_attitude(axis) for axis in AXES}
+
+    def _reference_attitude(self, axis):
+        """200 trees of depth 6. Having seen the day, it is not displaced by a refit."""
+        pairs = [(getattr(s, f"attitude_{axis}"), getattr(s.steering, axis)) for s in self.scored]
+        pairs = [(found, measure) for found, measure in pairs if found]
+        names = pairs[0][0].model.names[:REFERENCE_INPUT_COUNT]
+        rows = np.array([found.inputs[:REFERENCE_INPUT_COUNT] for found, _ in pairs])
+        known = np.array([measure.score is not None for _, measure in pairs])
+        responses = np.array([m.response_mm_m for _, m in pairs if m.score is not None])
+        responses *= np.random.default_rng(0).lognormal(0, 0.3, len(responses))
+        job = fit_job(Examples(names, rows[known], responses), axis, "site")
+        job = replace(job, parameters={"max_depth": 6, "eta": 0.1}, tree_count=200)
+        # A model from a file scores from the first ring on, which no refit does.
+        return Case(parse_model(fit_text(job)), np.resize(rows, (len(self.scored), len(names))))
+
+
+def _case_of(explanations):
+    model = parse_model(explanations[-1].model.text)
+    return Case(model, np.array([explanation.inputs for explanation in explanations]))
