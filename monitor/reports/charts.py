@@ -126,7 +126,8 @@ def _draw_activity(
     axes.set(xlim=(start, end), ylim=(0, 1), yticks=[])
     axes.spines["left"].set_visible(False)
     spelling = "%m-%d %H:%M" if end_ms - start_ms > 1.1 * _DAY_MS else "%H:%M"
-    axes.xaxis.set_major_locator(dates.AutoDateLocator(site.zone, minticks=3, maxticks=9))
+    ticks = dates.AutoDateLocator(site.zone, minticks=3, maxticks=9)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(ticks)
     axes.xaxis.set_major_formatter(
         lambda day, _: f"{datetime.fromtimestamp(round(day * 86_400), site.zone):{spelling}}"
     )

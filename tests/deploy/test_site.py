@@ -9,6 +9,7 @@ from monitor.config import load_config
 from tests.deploy.site import Site
 
 TELEMETRY, ALARM, STATUS = "tbm/left/telemetry", "tbm/left/alarms/cutter", "tbm/edge/status"
+ONE_TAG = "tbm/left/tags/thrust"
 
 
 @pytest.fixture(scope="module")
@@ -84,9 +85,9 @@ def test_the_hmi_reads_alarms_and_the_monitor_telemetry(site, broker):
         hmi.subscribe("#")
         gateway.publish(TELEMETRY)
         monitor.publish(ALARM)
-        gateway.publish(f"{TELEMETRY}/thrust")
+        gateway.publish(ONE_TAG)
         assert hmi.receive()[0] == ALARM
-        assert [monitor.receive()[0], monitor.receive()[0]] == [TELEMETRY, f"{TELEMETRY}/thrust"]
+        assert [monitor.receive()[0], monitor.receive()[0]] == [TELEMETRY, ONE_TAG]
 
 
 def test_the_bridge_takes_alarms_to_head_office_across_an_outage(tmp_path):

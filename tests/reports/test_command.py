@@ -1,22 +1,13 @@
-import csv
+from functools import partial
 
 import pytest
 
-from monitor.cli import main
 from simulators.drive import Drive
 from simulators.files import write_drive
 from tests.service.harness import Daemon, publish
+from tests.support.commands import read_csv, run_command
 
-
-def run(*arguments):
-    with pytest.raises(SystemExit) as ending:
-        main(["report", *map(str, arguments)])
-    return ending.value.code
-
-
-def table(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
+report = partial(run_command, "report")
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +23,8 @@ def recording(tmp_path_factory):
 
 def test_shifts_account_for_every_ring_metre_and_minute(recording, tmp_path):
     path, rows = recording
-    assert run("shift", path, "--date", "all", "--out", tmp_path) == 0
-    shifts = table(tmp_path / "tbm-shift-2025-12-31-night-to-2026-01-01-day.en.csv")
+    assert report("shift", path, "--date", "all", "--out", tmp_path) == 0
+    shifts = read_csv(tmp_path / "tbm-shift-2025-12-31-night-to-2026-01-01-day.en.csv")
 
     def total(column):
         return sum(float(shift[column]) for shift in shifts)
@@ -54,14 +45,16 @@ def test_the_running_daemons_store_and_the_files_give_the_same_rings(
         publish(mosquitto.port, rows)
         daemon.wait_accepted(len(rows))
         options = ["--config", daemon.config, "--ring", "1-2", "--out"]
-        assert run("ring", *options, tmp_path / "stored") == 0
-        assert run("ring", path, *options, tmp_path / "replayed") == 0
-        assert run("shift", "--config", daemon.config, "--language", "zh", "--out", tmp_path) == 0
+        assert report("ring", *options, tmp_path / "stored") == 0
+        assert report("ring", path, *options, tmp_path / "replayed") == 0
+        assert (
+            report("shift", "--config", daemon.config, "--language", "zh", "--out", tmp_path) == 0
+        )
     name = "left-ring-1-to-2.en.csv"
-    rings = table(tmp_path / "stored" / name)
-    assert rings == table(tmp_path / "replayed" / name)
+    rings = read_csv(tmp_path / "stored" / name)
+    assert rings == read_csv(tmp_path / "replayed" / name)
     assert [round(float(ring["No data (min)"])) for ring in rings] == [0, 20]
-    assert table(tmp_path / "left-shift-2026-01-01-day.zh.csv")[0]["班次"] == "白班"
+    assert read_csv(tmp_path / "left-shift-2026-01-01-day.zh.csv")[0]["班次"] == "白班"
 
 
 @pytest.mark.parametrize(
@@ -74,6 +67,6 @@ def test_the_running_daemons_store_and_the_files_give_the_same_rings(
 )
 def test_bad_input_gives_one_message(arguments, cause, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    assert run(*arguments) == 2
+    assert report(*arguments) == 2
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())

@@ -1,4 +1,3 @@
-import csv
 import re
 from dataclasses import replace
 from datetime import UTC, datetime, time
@@ -18,6 +17,7 @@ from monitor.reports.shifts import Calendar
 from monitor.reports.spreadsheet import write_csv
 from monitor.reports.writer import write_ring_reports, write_shift_reports
 from tests.reports.records import SITE, at, event, minutes, ring
+from tests.support.commands import read_csv
 
 NOTE = '=1+1, "x" <script>alert(1)</script>'
 
@@ -36,11 +36,6 @@ class Page(HTMLParser):
     def handle_data(self, data):
         if self.tags[-1:] != ["style"]:
             self.parts.append(data)
-
-
-def read_csv(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.fixture(scope="module", params=["en", "zh"])

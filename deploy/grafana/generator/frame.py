@@ -50,7 +50,11 @@ def dashboard_json(name: str, title: str, span: str, panels: Panels) -> str:
     for number, panel in enumerate([*_status_tiles(), *panels], start=1):
         panel.build().id_val = number
         board.with_panel(panel)
-    return json.dumps(board.build(), cls=JSONEncoder, indent=1, ensure_ascii=False) + "\n"
+    built = board.build()
+    # The SDK puts these in a drop-down menu, and has no way to ask for them in plain view.
+    for control in [*(built.links or []), *(built.annotations.list_val or [])]:
+        vars(control)["placement"] = None
+    return json.dumps(built, cls=JSONEncoder, indent=1, ensure_ascii=False) + "\n"
 
 
 def _machine_selector() -> dashboard.QueryVariable:
