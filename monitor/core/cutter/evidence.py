@@ -7,11 +7,11 @@ from monitor.core.cutter.features import Load
 
 # At these log-odds a millimetre counts in full. No step counts for more, so a boulder or a
 # spike cannot stand in for distance.
-FULL_LOG_ODDS = 2.0
+FULL_LOG_ODDS = 1.0
 # Shares of the evidence that raises the alarm.
-FREEZE_SHARE = 0.5
+FREEZE_SHARE = 0.6
 ATTENTION_SHARE = 0.6
-CLEAR_SHARE = 0.25
+CLEAR_SHARE = 0.5
 
 
 @dataclass(slots=True)

@@ -1,21 +1,24 @@
-"""What a model file says about each input."""
+"""The two sets of inputs, and what a model file says about each input."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from monitor.core.channels import channel_specs
+from monitor.core.cutter.features import INPUTS
 from monitor.core.modelling import Matrix, ModelInput
 
 # Which way damage moves a relative input. Held to this, a model cannot learn that more torque
-# is healthier from the accident of a few rings.
-DIRECTIONS = {
-    "penetration_change_pct": -1,
-    "thrust_excess_pct": 1,
-    "torque_excess_pct": 1,
-    "torque_ratio_pct": 1,
-    "torque_scatter_pct": 0,
-}
+# is healthier from the accident of a few rings. Thrust is free: harder rock raises it most.
+_DIRECTIONS = {"penetration_change_pct": -1, "torque_excess_pct": 1, "torque_ratio_pct": 1}
+
+
+def columns_of(names: Sequence[str]) -> list[int]:
+    return [INPUTS.index(name) for name in names]
+
+
+def directions_of(names: Sequence[str]) -> list[int]:
+    return [_DIRECTIONS.get(name, 0) for name in names]
 
 
 def unit_of(name: str) -> str:
