@@ -18,7 +18,7 @@ _Row = TypeVar("_Row")
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """All in time order. The long tables are read by span: `minutes(start_ms, end_ms)`."""
+    """The long tables are read by span: `minutes(start_ms, end_ms)`."""
 
     rings: list[RingSummary]
     alarm_events: list[AlarmEvent]
@@ -27,12 +27,11 @@ class History:
     minutes: Callable[[int, int], list[Minute]]
     steps: Callable[[int, int], list[ScoredStep]]
 
-    def span_ms(self) -> tuple[int, int] | None:
-        """The first and the last time with data, to the minute."""
+    def landmarks_ms(self) -> list[int]:
+        """Times with data, among them the earliest and the latest. The newest record's is last."""
         times_ms = [time_ms for ring in self.rings for time_ms in (ring.start_ms, ring.end_ms)]
-        open_ring = self.minutes(max(times_ms, default=EARLIEST_TIME_MS), LATEST_TIME_MS)
-        times_ms += [minute.time_ms for minute in open_ring]
-        return (min(times_ms), max(times_ms)) if times_ms else None
+        open_ring = self.minutes(times_ms[-1] if times_ms else EARLIEST_TIME_MS, LATEST_TIME_MS)
+        return times_ms + [minute.time_ms for minute in open_ring]
 
 
 def stored_history(archive: Archive, machine: str) -> History:

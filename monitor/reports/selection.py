@@ -8,6 +8,8 @@ from monitor.reports.history import MINUTE_MS, History
 from monitor.reports.periods import RingPeriod, ShiftPeriod
 from monitor.reports.shifts import Calendar, Shift
 
+MAX_SHIFTS = 5_000  # years of work; more comes from a clock that was not set
+
 _RANGE = re.compile(r"(.+?)\s*(?:\.\.|~|\sto\s)\s*(.+)")
 _RINGS = re.compile(r"(-?\d{1,6})(?:\s*(?:-|–|\.\.|~|to)\s*(-?\d{1,6}))?")
 _DATE = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?|(\d{4})(\d\d)(\d\d)")
@@ -39,20 +41,23 @@ def select_shifts(
     history: History, calendar: Calendar, wanted: str, name: str | None, now_ms: int
 ) -> list[ShiftPeriod]:
     """`wanted` is "latest", "ended", "all", a date or a range of dates."""
-    if (span_ms := history.span_ms()) is None:
+    if not (times_ms := history.landmarks_ms()):
         raise InputError("no data is on record")
-    first, last = map(calendar.shift_at, span_ms)
-    # The gateway's clock may be ahead of this computer's.
-    now_ms = max(now_ms, span_ms[1] + MINUTE_MS) // MINUTE_MS * MINUTE_MS
+    first, last = calendar.shift_at(min(times_ms)), calendar.shift_at(max(times_ms))
+    # Not the greatest time: the gateway's clock may once have been years ahead.
+    newest_ms = times_ms[-1]
+    now_ms = max(now_ms, newest_ms + MINUTE_MS) // MINUTE_MS * MINUTE_MS
     names = _shift_names(calendar, name)
     recorded = [
         shift
         for shift in calendar.shifts_between(first.day, last.day)
-        if first.start_ms <= shift.start_ms <= last.start_ms and shift.name in names
+        if first.start_ms <= shift.start_ms <= last.start_ms
+        and shift.start_ms < now_ms
+        and shift.name in names
     ]
     match wanted := wanted.strip().lower():
         case "latest":
-            shifts = recorded[-1:]
+            shifts = [shift for shift in recorded if shift.start_ms <= newest_ms][-1:]
         case "ended":
             shifts = [_last_ended(calendar, names, now_ms)]
         case "all":
@@ -66,6 +71,8 @@ def select_shifts(
             f"no such shift: the record runs from {first.day} ({first.name})"
             f" to {last.day} ({last.name})"
         )
+    if len(shifts) > MAX_SHIFTS:
+        raise InputError(f"over {MAX_SHIFTS:,} shifts, from {shifts[0].day}: narrow --date")
     return [ShiftPeriod(history, shift, now_ms) for shift in shifts]
 
 

@@ -56,6 +56,17 @@ def test_data_ahead_of_this_computers_clock_is_still_reported():
     assert period.time_use.seconds[Activity.BORING] == 90 * 60
 
 
+def test_a_clock_that_was_once_wrong_does_not_decide_the_latest_shift():
+    records = [
+        ring(1, "2000-01-01T08:00", "2000-01-01T09:00"),
+        ring(2, "2030-01-01T08:00", "2030-01-01T09:00"),
+        ring(3, "2026-03-01T08:00", "2026-03-01T09:00"),
+    ]
+    assert str(shifts(records)[0].shift.day) == "2026-03-01"
+    with pytest.raises(InputError, match="from 2000-01-01: narrow"):
+        shifts(records, "all")
+
+
 def test_standing_alarms_are_those_active_at_the_end_whenever_raised():
     journal = [
         event("2026-02-20T10:00", AlarmKind.CUTTER, "raised"),
