@@ -84,6 +84,9 @@ class Gauge:
         difference_bar = state.window.mean(f"difference_{axis}", self._span_mm)
         if difference_bar is None:
             state.reasons[axis] = say("reason.waiting")
+            own_bar = self._jacks.pressure_difference_bar(axis, step.means)
+            if trim.bar is None and own_bar is not None:  # a patchy feed seldom fills a window
+                trim.learn(own_bar, step.length_mm, AxisMeasure(), self._settings)
             return AxisMeasure()
         measure = self._judge(axis, step, difference_bar)
         trim.learn(difference_bar, step.length_mm, measure, self._settings)

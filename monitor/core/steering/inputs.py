@@ -6,13 +6,13 @@ from one window earlier.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import copysign
+from math import copysign, pi
 
 from monitor.core.channels import CHAMBER, PITCH, SPEED, THRUST, TORQUE
 from monitor.core.records import AXES, Axis, AxisMeasure
 from monitor.core.samples import Step
+from monitor.core.settings import PipelineSettings
 from monitor.core.steering.gauge import CONDITIONS, Gauge
-from monitor.core.steering.settings import SteeringSettings
 from monitor.core.steering.window import SlowMean
 from monitor.core.steps import STEP_MM
 
@@ -51,7 +51,7 @@ class Inputs:
     shared: dict[str, float] = field(default_factory=dict)
     by_axis: dict[Axis, dict[str, float]] = field(default_factory=lambda: {a: {} for a in AXES})
 
-    def advance(self, step: Step, gauge: Gauge, settings: SteeringSettings) -> None:
+    def advance(self, step: Step, gauge: Gauge, settings: PipelineSettings) -> None:
         window, measure = gauge.state.window, gauge.state.measure
         # Levels that followed a fault would make it look usual.
         frozen = any(trim.frozen for trim in gauge.state.trims.values())
@@ -63,9 +63,13 @@ class Inputs:
                 continue
             if not frozen or channel not in self.levels:
                 self._learn(channel, step.means[channel], step.length_mm, _LEVEL_MEMORY_MM)
-            mean = window.mean(channel, settings.window_mm)
+            mean = window.mean(channel, settings.steering.window_mm)
             self.shared[channel] = step.means[channel] if mean is None else mean
             self.shared[SHIFTS[channel]] = self.shared[channel] - self.levels[channel].mean
+        if THRUST in self.shared:
+            # What merely holds the face is chamber pressure under another name.
+            face_kn_per_bar = 100 * pi * settings.diameter_m**2 / 4
+            self.shared[SHIFTS[THRUST]] -= face_kn_per_bar * self.shared.get(SHIFTS[CHAMBER], 0.0)
         for_later = {PITCH: step.means.get(PITCH), SLOPE_VARIANCE: measure.slope_variance}
         for axis in AXES:
             turn, pushed = f"turn_{axis}", f"pushed_{axis}"

@@ -13,9 +13,10 @@ from typing import Literal
 
 import numpy as np
 
+from monitor.core.channels import SPEED
 from monitor.core.modelling import FitJob, Matrix, Model, ModelCard, ModelInput
 from monitor.core.records import Axis
-from monitor.core.steering.inputs import DRIFT, EFFORT, RELATIVE_INPUTS, UNITS
+from monitor.core.steering.inputs import DRIFT, EFFORT, RELATIVE_INPUTS, SHIFTS, UNITS
 
 TARGET = "answered_share"
 TREE_COUNT = 40
@@ -23,7 +24,9 @@ _TASKS: dict[Axis, Literal["attitude_vertical", "attitude_horizontal"]] = {
     "vertical": "attitude_vertical",
     "horizontal": "attitude_horizontal",
 }
-_RISING = (EFFORT, DRIFT)
+# How the share may depend on an input. Slower boring gives the ground time to yield, so no
+# coincidence can ever advise a driver in trouble to go faster.
+_TRENDS = {EFFORT: 1, DRIFT: 1, SHIFTS[SPEED]: -1}
 _MAX_WEIGHTED_EFFORT_BAR = 45.0
 _USUAL_PERCENTILES = (25, 75)
 
@@ -126,7 +129,7 @@ def fit_job(examples: Examples, axis: Axis, source: Literal["site", "refit"]) ->
         "mean_effort_bar": float(efforts_bar.mean()),
     }
     per_bar = responses / efforts_bar
-    for name, column in zip(names, rows[per_bar >= np.median(per_bar)].T, strict=True):
+    for name, column in zip(names, rows[per_bar > np.median(per_bar)].T, strict=True):
         if (known := column[~np.isnan(column)]).size:
             low, high = np.percentile(known, _USUAL_PERCENTILES).tolist()
             details |= {f"usual_low_{name}": low, f"usual_high_{name}": high}
@@ -140,8 +143,9 @@ def fit_job(examples: Examples, axis: Axis, source: Literal["site", "refit"]) ->
         "max_depth": 3,
         "eta": 0.1,
         "max_bin": 64,
+        "colsample_bytree": 0.7,  # of inputs that explain a fault equally well, each gets a part
         "min_child_weight": max(5.0, len(rows) / 50),
-        "monotone_constraints": f"({','.join(str(int(name in _RISING)) for name in names)})",
+        "monotone_constraints": f"({','.join(str(_TRENDS.get(name, 0)) for name in names)})",
     }
     card = ModelCard(_TASKS[axis], source, inputs, validated=False, details=details)
     shares = responses / (responses + 1)

@@ -68,6 +68,7 @@ class SteeringWatch:
     ) -> None:
         self.state = state = state or SteeringState()
         self.history = history = history or SteeringHistory()
+        self._machine = settings
         self._settings = steering = settings.steering
         self._jacks = Jacks(settings)
         self._gauge = Gauge(settings, self._jacks, state.gauge)
@@ -104,7 +105,7 @@ class SteeringWatch:
         state.reserve.advance(step, self._jacks, settings)
         state.deviation.advance(step, settings)
         self._gauge.advance(step, state.reserve.bar)
-        state.inputs.advance(step, self._gauge, settings)
+        state.inputs.advance(step, self._gauge, self._machine)
         for axis in AXES:
             measure = getattr(self.measure, axis)
             state.verdicts[axis].advance(measure, step.length_mm, settings)

@@ -12,6 +12,7 @@ from monitor.core.steering.score_model import ScoreModel
 from monitor.core.steering.settings import Bounds, SteeringSettings
 
 _MIN_GAIN_POINTS = 1.0
+_SMALLEST_STEP_SHARE = 0.25  # less is lost in the swing of the reading
 _GRID_POINTS = 41
 # Beyond the quartiles, in widths between them: the usual fence for outliers.
 _UNUSUAL_WIDTHS = 1.5
@@ -70,10 +71,13 @@ def best_move(
     targets = np.linspace(*ends, _GRID_POINTS).round(lever.decimals)
     steps = (present + (targets - present).clip(-lever.step, lever.step)).round(lever.decimals)
     allowed = (low <= targets) & (targets <= high) & (low <= steps) & (steps <= high)
-    allowed &= steps != present
+    allowed &= abs(steps - present) >= _SMALLEST_STEP_SHARE * lever.step
     if not allowed.any():
-        inside = lever.window[0] < present < lever.window[1]
-        return say("advice.unseen" if inside else "advice.outside_window", channel=lever.channel)
+        if not lever.window[0] <= present <= lever.window[1]:
+            return say("advice.outside_window", channel=lever.channel)
+        if not low <= present <= high:
+            return say("advice.unseen", channel=lever.channel)
+        return say("advice.no_gain")
     targets, steps = targets[allowed], steps[allowed]
 
     row = np.array(model.row({**inputs, name: present - level}))

@@ -1,0 +1,1 @@
+"""Trains the attitude models on a recorded drive, and reports on them."""

@@ -1,0 +1,81 @@
+"""The SHAP plots of the attitude report, all in points of score."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import xgboost
+from markupsafe import Markup
+
+from monitor.core.modelling import Matrix
+from monitor.core.steering.inputs import EFFORT, UNITS
+from monitor.messages import text
+from monitor.reports.page import figure_html
+from monitor.reports.shap_plots import MAX_POINTS, dependence_plot, summary_plot, waterfall_plot
+from monitor.training.attitude.study import Study
+
+_UNIT = "points"
+_SINGLE_PLOTS = 4
+_PAIR_PLOTS = 2
+_LISTED_PAIRS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Attributions:
+    summary: Markup
+    singles: list[Markup]
+    pairs: list[Markup]  # for each pair, its dependence plot and its interaction values
+    strongest_pairs: list[tuple[str, str, float]]  # with the mean size of the interaction
+
+
+def label(name: str) -> str:
+    return text(f"input.{name}").capitalize()
+
+
+def attributions(study: Study, bound_bar: float) -> Attributions:
+    model = study.model
+    rows = study.windows.columns(model.names)[:: 1 + len(study.windows) // MAX_POINTS]
+    values = model.explain(rows)
+    names = [f"{label(name)}, {UNITS[name]}" for name in model.names]
+    by_weight = np.argsort(-np.abs(values).mean(axis=0))
+    singles = [
+        figure_html(dependence_plot(values, rows, names, names[i], _UNIT), f"SHAP of {names[i]}")
+        for i in by_weight[:_SINGLE_PLOTS]
+    ]
+    interactions = _interactions(study, rows, bound_bar)
+    sizes = np.abs(interactions).mean(axis=0)
+    pairs = [pair for pair in combinations(by_weight.tolist(), 2) if sizes[pair] > 0]
+    pairs.sort(key=lambda pair: -sizes[pair])
+    pair_plots = []
+    for first, second in pairs[:_PAIR_PLOTS]:
+        for shown, what in ((values, "SHAP"), (interactions[:, :, second], "Interaction")):
+            figure = dependence_plot(shown, rows, names, names[first], _UNIT, names[second])
+            figure.axes[0].set_ylabel(f"{what} value ({_UNIT})")
+            pair_plots.append(figure_html(figure, f"{what}: {names[first]} and {names[second]}"))
+    return Attributions(
+        figure_html(summary_plot(values, rows, names, _UNIT), "SHAP summary"),
+        singles,
+        pair_plots,
+        [
+            (label(model.names[first]), label(model.names[second]), float(sizes[first, second]))
+            for first, second in pairs[:_LISTED_PAIRS]
+        ],
+    )
+
+
+def _interactions(study: Study, rows: Matrix, bound_bar: float) -> Matrix:
+    """Row × input × input. XGBoost gives each input of a pair half of their interaction."""
+    halves = study.booster.predict(xgboost.DMatrix(rows, nthread=1), pred_interactions=True)
+    points_per_share = rows[:, study.model.names.index(EFFORT)] * 100 / bound_bar
+    interactions: Matrix = 2 * halves[:, :-1, :-1] * points_per_share[:, None, None]
+    return interactions
+
+
+def ring_explanation(study: Study, position: int) -> Markup:
+    """SHAP values add up, so their means explain the ring's mean prediction."""
+    model = study.model
+    rows = study.windows.columns(model.names)[study.windows.positions == position]
+    means = np.ma.masked_invalid(rows).mean(axis=0).filled(np.nan)
+    names = [f"{label(name)}, {UNITS[name]}" for name in model.names]
+    figure = waterfall_plot(model.explain(rows).mean(axis=0), means, names, model.base, "Score")
+    return figure_html(figure, "How each input moves the ring's predicted score")

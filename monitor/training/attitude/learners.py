@@ -1,0 +1,56 @@
+"""The models that are compared. Each is fitted on some windows and predicts the score of others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import xgboost
+
+from monitor.core.modelling import FitJob, Matrix
+from monitor.core.records import Axis
+from monitor.core.steering.inputs import EFFORT
+from monitor.core.steering.score_model import Examples, fit_job, score_from_share
+from monitor.training.attitude.windows import Windows
+
+Predictor = Callable[[Windows], Matrix]
+Learner = Callable[[Windows], Predictor]
+
+_DIRECT_PARAMETERS = {"eta": 0.1, "max_bin": 64, "nthread": 1}
+_DIRECT_TREE_COUNT = 60
+
+
+@dataclass(frozen=True, slots=True)
+class ShareLearner:
+    """The monitor's model, fitted exactly as a refit on site is."""
+
+    names: Sequence[str]
+    axis: Axis
+    bound_bar: float
+
+    def fit(self, windows: Windows) -> tuple[FitJob, xgboost.Booster]:
+        examples = Examples(self.names, windows.columns(self.names), windows.responses_mm_m)
+        job = fit_job(examples, self.axis, "site")
+        data = xgboost.DMatrix(job.rows, label=job.targets, weight=job.weights, nthread=1)
+        return job, xgboost.train({**job.parameters, "nthread": 1}, data, job.tree_count)
+
+    def __call__(self, windows: Windows) -> Predictor:
+        job, booster = self.fit(windows)
+        names = [model_input.name for model_input in job.card.inputs]
+        return lambda others: score_from_share(
+            others.columns([EFFORT])[:, 0],
+            booster.inplace_predict(others.columns(names)),
+            self.bound_bar,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class DirectLearner:
+    """The score straight from the inputs, as in the paper."""
+
+    names: Sequence[str]
+    depth: int = 6  # the paper gives no settings; this is XGBoost's own
+
+    def __call__(self, windows: Windows) -> Predictor:
+        data = xgboost.DMatrix(windows.columns(self.names), label=windows.scores, nthread=1)
+        parameters = {**_DIRECT_PARAMETERS, "max_depth": self.depth}
+        booster = xgboost.train(parameters, data, _DIRECT_TREE_COUNT)
+        return lambda others: booster.inplace_predict(others.columns(self.names))

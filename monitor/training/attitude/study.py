@@ -1,0 +1,87 @@
+"""Trains and judges the model of one axis."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xgboost
+
+from monitor.core.modelling import Matrix
+from monitor.core.records import Axis
+from monitor.core.steering.refits import has_skill
+from monitor.core.steering.score_model import ScoreModel
+from monitor.models.files import model_text, parse_model
+from monitor.training.attitude import validation
+from monitor.training.attitude.learners import DirectLearner, Learner, ShareLearner
+from monitor.training.attitude.screening import Screening, screen
+from monitor.training.attitude.validation import Fit, RandomRows
+from monitor.training.attitude.windows import SIGNED_EFFORT, Windows
+
+
+@dataclass(frozen=True, slots=True)
+class Contender:
+    inputs: list[str]
+    random_rows: RandomRows
+    held_out: Fit
+    predictions: Matrix  # of the held-out windows
+
+
+@dataclass(frozen=True, slots=True)
+class Study:
+    axis: Axis
+    windows: Windows
+    held_out: Windows
+    screening: Screening
+    contenders: dict[str, Contender]  # "relative" is the model; "effort_only" and "paper"
+    repeat: Fit  # of repeating the last ring's score
+    rings_won: int  # held-out rings on which the model came closer than that
+    model: ScoreModel  # fitted on every ring
+    booster: xgboost.Booster
+
+    @property
+    def chosen(self) -> Contender:
+        return self.contenders["relative"]
+
+    @property
+    def ring_count(self) -> int:
+        return len(np.unique(self.windows.positions))
+
+    @property
+    def held_out_ring_count(self) -> int:
+        return self.ring_count - validation.FIRST_TRAINING_RINGS
+
+
+def study_axis(windows: Windows, axis: Axis, bound_bar: float) -> Study:
+    screening = screen(windows)
+    learner = ShareLearner(screening.kept, axis, bound_bar)
+    learners: dict[str, tuple[list[str], Learner]] = {
+        "relative": (screening.kept, learner),
+        "effort_only": ([SIGNED_EFFORT], DirectLearner([SIGNED_EFFORT], depth=2)),
+    }
+    if paper_inputs := screening.paper_inputs:
+        learners["paper"] = (paper_inputs, DirectLearner(paper_inputs))
+    held_out = windows.take(windows.positions >= validation.forward_blocks(windows)[0][0])
+    contenders = {name: _contend(*entry, windows, held_out) for name, entry in learners.items()}
+
+    chosen, repeated = contenders["relative"], validation.last_ring_scores(windows, held_out)
+    repeat = validation.fit_of(held_out.scores, repeated)
+    own, rival = (
+        held_out.ring_means(np.abs(predicted - held_out.scores))[1]
+        for predicted in (chosen.predictions, repeated)
+    )
+    wins_most = has_skill(list(zip(own.tolist(), rival.tolist(), strict=True)))
+
+    job, booster = learner.fit(windows)
+    card = replace(
+        job.card,
+        validated=wins_most and chosen.held_out.r2 > max(0.0, repeat.r2),
+        scores={"held_out_r2": chosen.held_out.r2, "random_rows_r2": chosen.random_rows.test.r2},
+    )
+    model = ScoreModel(parse_model(model_text(card, booster)), bound_bar)
+    rings_won = int(np.sum(own < rival))
+    return Study(axis, windows, held_out, screening, contenders, repeat, rings_won, model, booster)
+
+
+def _contend(inputs: list[str], learner: Learner, windows: Windows, held_out: Windows) -> Contender:
+    predictions = validation.forward_predictions(learner, windows)
+    fit = validation.fit_of(held_out.scores, predictions)
+    return Contender(inputs, validation.random_rows(learner, windows), fit, predictions)
