@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import aiohttp
-from influxdb_client.client.influxdb_client_async import InfluxDBClientAsync
-from influxdb_client.rest import ApiException
 
 from monitor.adapters.points import SCHEMA_FIELD
 from monitor.adapters.tls import verifying_context
@@ -41,6 +39,9 @@ class Influx:
     """Make it inside the event loop, for `async with`. InputError on a bad secret or CA file."""
 
     def __init__(self, settings: InfluxSettings) -> None:
+        # A third of the daemon's start-up time, which a site without InfluxDB is spared.
+        from influxdb_client.client.influxdb_client_async import InfluxDBClientAsync
+
         self._database = settings.database
         self._secret, login = _login(settings)
         self._client = InfluxDBClientAsync(
@@ -76,6 +77,8 @@ class Influx:
             await self._post("/write", {"db": self._database}, body)
 
     async def _post(self, path: str, query: dict[str, str], body: bytes) -> None:
+        from influxdb_client.rest import ApiException
+
         try:
             await self._client.api_client.call_api(
                 path,

@@ -58,17 +58,21 @@ def visiting_client(settings: MqttSettings) -> aiomqtt.Client:
     return _Client(**client_options(settings), max_queued_incoming_messages=10_000)
 
 
-async def subscribe(client: aiomqtt.Client, filters: Sequence[str]) -> list[str]:
+async def subscribe(
+    client: aiomqtt.Client, filters: Sequence[str], patience_s: float = 10
+) -> list[str]:
     """Subscribes at QoS 1. Returns the filters that the broker refused, which raises nothing."""
-    codes = await client.subscribe([(topic_filter, 1) for topic_filter in filters])
-    return [name for name, code in zip(filters, codes, strict=True) if not code < 0x80]
+    codes = await client.subscribe(
+        [(topic_filter, 1) for topic_filter in filters], timeout=patience_s
+    )
+    return [name for name, code in zip(filters, codes, strict=True) if code not in (0, 1)]
 
 
 def describe_failure(error: aiomqtt.MqttError, settings: MqttSettings) -> str:
     broker = f"the broker at {settings.host}:{settings.port}"
     if isinstance(error, MqttConnectError):
         return f"{broker} refused the login: {error}"
-    return f"no connection to {broker}: {error.__cause__ or error}"
+    return f"no connection to {broker}: {error}"
 
 
 class _Client(aiomqtt.Client):
@@ -86,6 +90,8 @@ class _Client(aiomqtt.Client):
             reason = "it hung up before answering; check mqtt.tls and the client certificate"
             self._connected.set_exception(aiomqtt.MqttError(reason))
         super()._on_disconnect(*arguments, **options)
+        if self._disconnected.done() and not self._disconnected.cancelled():
+            self._disconnected.exception()  # or asyncio complains that nobody looked
 
 
 class Session(_Client):
@@ -109,7 +115,7 @@ class Session(_Client):
     async def lost(self) -> None:
         """Raises MqttError once the connection has ended."""
         await asyncio.wait([self._disconnected])
-        raise aiomqtt.MqttError(str(self._disconnected.exception() or "disconnected"))
+        raise aiomqtt.MqttError("it hung up or stopped answering")
 
     def acknowledge(self, packet_ids: Iterable[int]) -> None:
         if self._client.is_connected():

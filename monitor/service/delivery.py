@@ -27,6 +27,9 @@ LONGEST_RETRY_S = 8.0
 LONGEST_ASKED_WAIT_S = 120.0
 HEALTH_EVERY_S = 10.0
 SET_ASIDE_ALARM_S = 600.0
+# InfluxDB is too slow if a backlog of this many rows has grown after this long.
+SLOW_BACKLOG_ROWS = 2_000
+SLOW_AFTER_S = 300.0
 
 
 class Delivery:
@@ -38,12 +41,16 @@ class Delivery:
         self._failing_since_s: float | None = None
         self._set_aside: tuple[float, str] | None = None  # the last time, and why
         self._health_due_s = 0.0
+        self._backlog_mark: tuple[float, int] | None = None  # when it was how long
+        self._too_slow = False
         self._throttle = Throttle()
 
     def problems(self) -> list[Phrase]:
         found = [self._problem] if self._problem else []
         if self._set_aside and monotonic() - self._set_aside[0] < SET_ASIDE_ALARM_S:
             found.append(say("storage.set_aside", reason=self._set_aside[1]))
+        if self._too_slow:
+            found.append(say("storage.slow"))
         return found
 
     async def run(self, influx: Influx, health_lines: Callable[[], list[str]]) -> None:
@@ -111,7 +118,7 @@ class Delivery:
 
     def _note_failure(self, error: InfluxError, began_s: float) -> None:
         self._problem = say("storage.influx", reason=str(error))
-        self._failing_since_s = self._failing_since_s or began_s
+        self._failing_since_s, self._backlog_mark = self._failing_since_s or began_s, None
         if monotonic() - self._failing_since_s >= self._settings.alarm_after_s:
             self._worker.delivery_problems = tuple(self.problems())
         if count := self._throttle.admit(error.status):
@@ -122,7 +129,18 @@ class Delivery:
         if self._failing_since_s is not None:
             log.info("InfluxDB takes results again", extra={"backlog": self._worker.keeper.backlog})
         self._failing_since_s = None
+        self._watch_backlog()
         self._worker.delivery_problems = tuple(self.problems())
+
+    def _watch_backlog(self) -> None:
+        backlog, now_s = self._worker.keeper.backlog, monotonic()
+        if backlog < SLOW_BACKLOG_ROWS:
+            self._backlog_mark, self._too_slow = None, False
+        elif self._backlog_mark is None:
+            self._backlog_mark = (now_s, backlog)
+        elif now_s - self._backlog_mark[0] >= SLOW_AFTER_S:
+            self._too_slow = backlog > self._backlog_mark[1]
+            self._backlog_mark = (now_s, backlog)
 
 
 async def _write_or_sift(influx: Influx, lines: list[str]) -> list[SetAside]:

@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
+from math import inf
 from time import monotonic
 
 from monitor.core.commands import Command
@@ -27,7 +28,7 @@ FAULTS_TO_FORGET = 10
 REMEMBER_S = 600.0
 
 _PREFIX = "pipeline/"
-_FAULT = Refusal("internal_error", "the pipeline failed; the log has the traceback")
+FAULT = Refusal("internal_error", "the pipeline failed; the log has the traceback")
 
 Item = Sample | Refusal | Command
 
@@ -47,15 +48,15 @@ class GuardedPipeline:
         self._shop = shop
         self._keeper = keeper
         self._faults_s: deque[float] = deque(maxlen=FAULTS_TO_FORGET)
-        self._forgot_at_s: float | None = None
+        self._noted_at_s = self._forgot_at_s = -inf
         self._throttle = Throttle()
         self._pipeline = self._restore()
 
     def problems(self) -> list[Phrase]:
         found = []
-        if self._faults_within(REMEMBER_S):
+        if monotonic() - self._noted_at_s < REMEMBER_S:
             found.append(say("health.pipeline_fault", machine=self._machine))
-        if self._forgot_at_s is not None and monotonic() - self._forgot_at_s < REMEMBER_S:
+        if monotonic() - self._forgot_at_s < REMEMBER_S:
             found.append(say("health.state_lost", machine=self._machine))
         return found
 
@@ -76,7 +77,7 @@ class GuardedPipeline:
     def process(self, items: Sequence[Item]) -> list[Record]:
         """Only the item that the pipeline fails on is lost. If a sample, it counts as refused."""
         if self._faults_s and self._faults_within(REST_S) >= FAULTS_TO_REST:
-            items = [_FAULT if isinstance(item, Sample) else item for item in items]
+            items = [FAULT if isinstance(item, Sample) else item for item in items]
         try:
             records = self._pipeline.process(items)
             parts = self._pipeline.snapshot()
@@ -85,15 +86,20 @@ class GuardedPipeline:
         except Exception:
             self._recover(counts=len(items) == 1)
             if len(items) == 1:
-                return [_FAULT] if isinstance(items[0], Sample) else []
+                return [FAULT] if isinstance(items[0], Sample) else []
             return [record for item in items for record in self.process([item])]
         for part, body in parts.items():
             self._keeper.put_state(self._machine, _PREFIX + part, body)
         return records
 
-    def _recover(self, *, counts: bool = True) -> None:
+    def note_fault(self) -> None:
+        """Logs the exception being handled, and shows it in health for a while."""
+        self._noted_at_s = monotonic()
         if count := self._throttle.admit():
             log.exception("the pipeline failed", extra={"machine": self._machine, "count": count})
+
+    def _recover(self, *, counts: bool = True) -> None:
+        self.note_fault()
         if counts:
             self._faults_s.append(monotonic())
         if self._faults_within(REMEMBER_S) >= FAULTS_TO_FORGET:

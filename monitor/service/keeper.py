@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import TypeVar
@@ -58,9 +59,11 @@ class Keeper:
         self._failure: str | None = None
         self._retry_at_s = 0.0
         self._open()
-        self._load(self.use(Store.state, {}))
-        self._committed = self.use(Store.last_sequence, 0)
+        self._load(self.use(Store.state) or {})
+        self._committed = self.use(Store.last_sequence) or 0
         self.last_sequence = max(self.last_sequence, self._committed, self.progress.delivered)
+        # A first write, so that a store that takes none is found out before any data comes.
+        self._changes.state[DAEMON, "progress"] = _PROGRESS.dump_json(self.progress)
         self.commit()
 
     @property
@@ -75,12 +78,13 @@ class Keeper:
         found = [say("storage.damaged", file=name) for name in damaged_files(self.path)[-1:]]
         return [say("storage.unwritable", reason=self._failure), *found] if self._failure else found
 
-    def use(self, operation: Callable[[Store], _T], otherwise: _T) -> _T:
+    def use(self, operation: Callable[[Store], _T]) -> _T | None:
+        """None if the store failed."""
         try:
-            return operation(self._store) if self._store else otherwise
+            return operation(self._store) if self._store else None
         except STORE_ERRORS as error:
             self._fail(error)
-            return otherwise
+            return None
 
     def state(self, machine: str) -> dict[str, bytes]:
         """All parts, committed or not. A new file is filled from these."""
@@ -110,12 +114,12 @@ class Keeper:
         self._changes.inspections.append((machine, inspection))
 
     def new_inspections(self) -> list[tuple[str, Inspection]]:
-        found = self.use(lambda store: store.inspections(only_new=True), [])
+        found = self.use(lambda store: store.inspections(only_new=True)) or []
         return [entry for entry in found if entry not in self._changes.inspections]
 
     def rows_after(self, sequence: int, limit: int) -> list[Row]:
         if sequence < self._committed:
-            rows = self.use(lambda store: store.rows_after(sequence, limit), None)
+            rows = self.use(lambda store: store.rows_after(sequence, limit))
             if rows is None or rows:  # rows that cannot be read just now must not be skipped
                 return rows or []
         held = self._changes.rows
@@ -130,12 +134,12 @@ class Keeper:
             self._recover()
         elif self._changes and not self._failure:
             self.save_progress()  # it rides along: sending rows again after a crash does no harm
-            self.use(self._write, None)
+            self.use(self._write)
         if self._failure:
             self._bound_held()
 
     def check_file(self) -> None:
-        if self.writable and not self.use(Store.is_in_place, True):
+        if self.writable and self.use(Store.is_in_place) is False:
             self._lose(self._committed - self.progress.delivered)
             self._fail(OSError("the file was removed or replaced"))
 
@@ -153,10 +157,9 @@ class Keeper:
         with suppress(*UNREADABLE):
             self.progress = _PROGRESS.validate_json(state[DAEMON, "progress"])
 
-    def _write(self, store: Store) -> bool:
+    def _write(self, store: Store) -> None:
         store.commit(self._changes)
         self._committed, self._changes = self.last_sequence, Changes()
-        return True
 
     def _open(self) -> bool:
         """True if the store was opened for writing; else it is open for reading, or not at all."""
@@ -190,20 +193,20 @@ class Keeper:
     def _rescue(self, wreck: Wreck) -> None:
         log.error("the damaged store is kept, and a new one begun", extra={"file": wreck.path})
         if not self._state:  # found at start-up
-            self._load(wreck.read(Store.state, {}))
+            self._load(wreck.read(Store.state) or {})
         delivered = self.progress.delivered
-        last = max(self._committed, wreck.read(Store.last_sequence, 0))
+        last = max(self._committed, wreck.read(Store.last_sequence) or 0)
         undelivered = wreck.rows_after(delivered, MAX_HELD_ROWS // 2)
         self._lose(last - delivered - len(undelivered))
         rows = [*wreck.precious_rows(self._machines), *undelivered, *self._changes.rows]
         self._changes.rows = sorted({row.sequence: row for row in rows}.values())
-        self._changes.inspections[:0] = wreck.read(lambda old: old.inspections(only_new=False), [])
+        self._changes.inspections[:0] = wreck.read(partial(Store.inspections, only_new=False)) or []
         self.last_sequence = max([self.last_sequence, last, *(row.sequence for row in rows)])
         self._committed = 0
 
     def _recover(self) -> None:
         self._retry_at_s = monotonic() + RETRY_S
-        if self._open() and self.use(self._write_everything, False):
+        if self._open() and self.use(self._write_everything):
             self._failure = None
             log.info("the store is being written again", extra={"file": self.path})
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable, Coroutine
+from math import inf
 from time import monotonic
 from typing import Any
 
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 FIRST_RETRY_S = 0.25
 LONGEST_RETRY_S = 5.0
 LONGEST_CATCH_UP_S = 10.0
+FEW_MESSAGES = 15  # under the 20 that Mosquitto keeps in flight by default
 RESUBSCRIBE_S = 30.0
 # A broker drops a client when another logs in under its id, and the two then take turns.
 TAKEOVER_DROPS = 3
@@ -44,7 +46,7 @@ class Link:
         self._problem: Phrase | None = say("health.broker_connecting")
         self._session: Session | None = None
         self._connection = 0
-        self._received = 0
+        self._received = self._committed = 0
         self._drops_s: deque[float] = deque(maxlen=TAKEOVER_DROPS)
         self._throttle = Throttle()
         self.inbox = Inbox()
@@ -68,13 +70,14 @@ class Link:
             try:
                 await self._serve(topics, will, announce)
             except* aiomqtt.MqttError as errors:
-                self._note_failure(errors.exceptions[0])
+                self._note_failure(errors)
             lasted = monotonic() - began_s > 2 * LONGEST_RETRY_S
             retry_s = FIRST_RETRY_S if lasted else min(2 * retry_s, LONGEST_RETRY_S)
             await asyncio.sleep(retry_s)
 
     def acknowledge(self, committed: list[Incoming]) -> None:
         """Those of an earlier connection are left to the broker, which delivers them again."""
+        self._committed += len(committed)
         if session := self._session:
             current = (m for m in committed if m.connection == self._connection)
             session.acknowledge(message.packet_id for message in current if message.packet_id)
@@ -103,7 +106,8 @@ class Link:
                 log.info("connected to the broker", extra={"client_id": self._client_id})
 
     async def _subscribe(self, session: Session, topics: list[str]) -> list[str]:
-        if refused := await subscribe(session, topics):
+        # The answer may lie behind a long backlog; a dead connection ends the wait.
+        if refused := await subscribe(session, topics, patience_s=inf):
             self._problem = say("health.subscription_refused", topics=", ".join(refused[:5]))
             log.error("the broker refused the subscription", extra={"topics": refused})
         return refused
@@ -112,17 +116,16 @@ class Link:
         """An alarm that came and went while the monitor was away must not sound a beacon."""
         deadline_s = monotonic() + LONGEST_CATCH_UP_S
         while monotonic() < deadline_s:
-            before = self._received
+            committed_before = self._committed
             await asyncio.sleep(0.2)
-            few = 20 + self._machine_count
-            if self._received - before + len(self.inbox) <= few:
+            if self._received - committed_before <= FEW_MESSAGES + self._machine_count:
                 return
 
     def _receive(self, session: Session, message: MQTTMessage) -> None:
         self._received += 1
         incoming = Incoming(
             topic=message.topic,
-            payload=message.payload[: MAX_MESSAGE_BYTES + 1],  # enough to be refused for its size
+            payload=bytes(message.payload[: MAX_MESSAGE_BYTES + 1]),  # enough to be refused
             retained=message.retain,
             packet_id=message.mid if message.qos else 0,
             connection=self._connection,
@@ -134,6 +137,8 @@ class Link:
             session.pause_reading()
 
     def _note_failure(self, error: Any) -> None:
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
         if self.connected:
             self._drops_s.append(monotonic())
         self.connected, self._session = False, None

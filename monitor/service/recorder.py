@@ -62,8 +62,8 @@ class Recorder:
 
     def stored_at(self, time_ms: int) -> list[Sample]:
         try:
-            rows = self._keeper.use(lambda store: store.samples_at(self._machine, time_ms), [])
-            return [sample_of(row) for row in rows]
+            rows = self._keeper.use(lambda store: store.samples_at(self._machine, time_ms))
+            return [sample_of(row) for row in rows or []]
         except UNREADABLE:
             return []
 
@@ -122,12 +122,12 @@ class Recorder:
             }
             log.info("alarm", extra=facts)
         elif isinstance(record, ClockShift):
-            facts = {"machine": self._machine, "shift_s": record.shift_ms / 1000}
-            log.warning("clock shift: the gateway's clock went back and stayed", extra=facts)
+            shift = {"machine": self._machine, "shift_s": record.shift_ms / 1000}
+            log.warning("clock shift: the gateway's clock went back and stayed", extra=shift)
 
     def _recall(self, kind: Kind, limit: int, since_ms: int) -> dict[int, Any]:
         found = {}
-        for row in self._keeper.use(lambda s: s.latest(self._machine, kind, limit, since_ms), []):
+        for row in self._keeper.use(lambda s: s.latest(self._machine, kind, limit, since_ms)) or []:
             with suppress(*UNREADABLE):
                 found[row.sequence] = decode(row)
         return found

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from contextlib import suppress
+from math import inf
 from time import monotonic
 
 from monitor.adapters.rows import Kind
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 # Delivered telemetry goes at the first share of the cap. Past the second, `storage` is raised.
 PRUNE_SHARE = 0.85
 WARN_SHARE = 0.9
+DROPPING_SHOWN_S = 600.0
 DISK_RESERVE_BYTES = 200_000_000
 # A disk that something else filled is no reason to empty the store.
 LEAST_CAP_BYTES = 64_000_000
@@ -32,15 +34,15 @@ class Retention:
         self._configured_cap_bytes = cap_bytes
         self._free_disk_bytes: int | None = None
         self._warned = False
-        self._dropped_at_s: float | None = None
+        self._dropped_at_s = -inf
         self._throttle = Throttle()
 
     def problems(self) -> list[Phrase]:
         found = []
-        if self._warned:
-            dropping = self._dropped_at_s is not None and monotonic() - self._dropped_at_s < 600
-            key = "storage.dropping" if dropping else "storage.filling"
-            found.append(say(key, cap_mb=self.cap_bytes / 1e6))
+        if monotonic() - self._dropped_at_s < DROPPING_SHOWN_S:
+            found.append(say("storage.dropping", cap_mb=self.cap_bytes / 1e6))
+        elif self._warned:
+            found.append(say("storage.filling", cap_mb=self.cap_bytes / 1e6))
         free_bytes = self._free_disk_bytes
         if free_bytes is not None and free_bytes < DISK_RESERVE_BYTES * 1.25:
             found.append(say("storage.disk_low", free_mb=free_bytes / 1e6))
@@ -51,7 +53,7 @@ class Retention:
         with suppress(OSError):
             self._free_disk_bytes = shutil.disk_usage(self._keeper.path.parent).free
         if self._keeper.writable:
-            self._keeper.use(self._prune, None)
+            self._keeper.use(self._prune)
 
     def _prune(self, store: Store) -> None:
         keeper = self._keeper
@@ -83,7 +85,7 @@ class Retention:
         """
         progress, budget, count = self._keeper.progress, _MOST_ROWS_A_PASS, 0
         while budget > 0 and (excess_bytes := self.used_bytes - share * self.cap_bytes) > 0:
-            span = min(budget, round(excess_bytes / _ROW_BYTES) + 100)
+            span = min(budget, round(excess_bytes / _ROW_BYTES / 2) + 20)
             budget -= span
             trends_end = min(progress.trends_pruned + 10 * span, progress.samples_pruned, until)
             if self._mostly_trends() and trends_end > progress.trends_pruned:

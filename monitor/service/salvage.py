@@ -57,17 +57,17 @@ class Wreck:
         if self._store:
             self._store.close()
 
-    def read(self, operation: Callable[[Store], _T], otherwise: _T) -> _T:
+    def read(self, operation: Callable[[Store], _T]) -> _T | None:
         try:
-            return operation(self._store) if self._store else otherwise
+            return operation(self._store) if self._store else None
         except STORE_ERRORS:
-            return otherwise
+            return None
 
     def rows_after(self, sequence: int, limit: int) -> list[Row]:
         """Up to the first page that cannot be read."""
         rows: list[Row] = []
         while len(rows) < limit:
-            page = self.read(partial(Store.rows_after, sequence=sequence, limit=_PAGE_ROWS), [])
+            page = self.read(partial(Store.rows_after, sequence=sequence, limit=_PAGE_ROWS))
             if not page:
                 break
             rows += page
@@ -80,5 +80,6 @@ class Wreck:
             row
             for machine in machines
             for kind in PRECIOUS
-            for row in self.read(partial(Store.latest, machine=machine, kind=kind, limit=limit), [])
+            for row in self.read(partial(Store.latest, machine=machine, kind=kind, limit=limit))
+            or []
         ]

@@ -12,7 +12,7 @@ from monitor.core.records import Refusal
 from monitor.core.samples import Sample
 from monitor.ingest.decoder import Decoder
 from monitor.models.folder import ModelFolder
-from monitor.service.guard import GuardedPipeline, Item
+from monitor.service.guard import FAULT, GuardedPipeline, Item
 from monitor.service.inbox import Incoming
 from monitor.service.keeper import Keeper
 from monitor.service.recorder import Recorder
@@ -59,7 +59,15 @@ class Station:
         """Returns how many seconds of the machine's own time they covered."""
         ledger, decode = self.recorder.ledger, self._decoder.decode
         before_ms = ledger.last_ms
-        items = [item for m in messages for item in decode(m.topic, m.payload, m.arrival_ms, m.retained)]
+        items: list[Sample | Refusal] = []
+        for message in messages:
+            try:
+                items += decode(
+                    message.topic, message.payload, message.arrival_ms, message.retained
+                )
+            except Exception:
+                self._pipeline.note_fault()
+                items.append(FAULT)
         self._process(self._screen(items), messages[-1].arrival_ms)
         return max(0, ledger.last_ms - before_ms) / 1000
 
@@ -97,7 +105,10 @@ class Station:
         ledger, journal = self.recorder.ledger, self.recorder.journal
         accepted = ledger.accepted
         records = self._pipeline.process(items)
-        self.recorder.record(records)
+        try:
+            self.recorder.record(records)
+        except Exception:  # or the same message would end the daemon again at each start
+            self._pipeline.note_fault()
         if ledger.accepted > accepted:
             self.heard_s, self.silent_s = monotonic(), 0.0
             self.clock_offset_s = (arrival_ms - ledger.last_ms) / 1000

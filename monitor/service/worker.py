@@ -15,6 +15,7 @@ from typing import TypeVar
 
 from paho.mqtt.matcher import MQTTMatcher
 
+from monitor.adapters.store import Store
 from monitor.config import Config
 from monitor.core.commands import StorageReport
 from monitor.core.modelling import ModelShop
@@ -30,6 +31,7 @@ from monitor.service.station import Station, host_ms
 
 log = logging.getLogger(__name__)
 
+TICK_S = 1.0
 # A fleet is ticked in groups spread over the second, so that no sample waits for all of it.
 MACHINES_A_TICK = 20
 
@@ -47,7 +49,7 @@ class Worker:
         self.store_problems: Message = tuple(keeper.problems())
         # Set from the event loop. None until it is known how InfluxDB is.
         self.delivery_problems: Message | None = None if config.influx else ()
-        self._receipts = Receipts(keeper.use(lambda store: store.receipts(), []))
+        self._receipts = Receipts(keeper.use(Store.receipts) or [])
         self._routes = _routes(list(self.stations.values()))
         self._reported: Message | None = None
         self._throttle = Throttle()
@@ -100,7 +102,8 @@ class Worker:
     def _work(self, on_round: Callable[[list[Incoming]], object]) -> None:
         stations = list(self.stations.values())
         group_count = ceil(len(stations) / MACHINES_A_TICK)
-        group, due_s = 0, monotonic() + 1 / group_count
+        interval_s = TICK_S / group_count
+        group, due_s = 0, monotonic() + interval_s
         self._apply_inspections()
         while not (self._stopping and not self.inbox):
             idle_from_s = monotonic()
@@ -117,7 +120,7 @@ class Worker:
                     self._keep_house()
                 self._tick(stations[group::group_count])
                 group = (group + 1) % group_count
-                due_s = max(due_s + 1 / group_count, now_s + 0.5 / group_count)
+                due_s = max(due_s + interval_s, now_s + interval_s / 2)
             if jobs or ticking:
                 on_round([])
 
@@ -148,7 +151,8 @@ class Worker:
         return True
 
     def _stations_for(self, topic: str) -> set[Station]:
-        found = {station for stations in self._routes.iter_match(topic) for station in stations}
+        matches = self._routes.iter_match(topic)  # type: ignore[no-untyped-call]
+        found = {station for stations in matches for station in stations}
         if not found:
             self.meters.unrouted.inc()
             if count := self._throttle.admit():
@@ -194,7 +198,7 @@ def _routes(stations: list[Station]) -> MQTTMatcher:
     for station in stations:
         for topic in station.topics:
             readers[topic].append(station)
-    routes = MQTTMatcher()
+    routes = MQTTMatcher()  # type: ignore[no-untyped-call]
     for topic, its_readers in readers.items():
         routes[topic] = its_readers
     return routes

@@ -56,7 +56,7 @@ class Daemon:
                 [*self.program, "run", "--config", str(self.config)],
                 stdout=log,
                 stderr=log,
-                env=os.environ | self.environment,
+                env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | self.environment,
             )
         return self
 

@@ -1,0 +1,85 @@
+"""Guards what the session takes from the private parts of aiomqtt and paho."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import aiomqtt
+import pytest
+
+from monitor.adapters.mqtt import Session, client_options, subscribe, visiting_client
+from monitor.config import Config
+from monitor.config.services import MqttSettings
+from monitor.service.link import Link
+from tests.service.rig import incoming
+
+WILL = aiomqtt.Will("status", "gone")
+
+
+@asynccontextmanager
+async def session_on(broker):
+    received = asyncio.Queue()
+    options = client_options(MqttSettings(port=broker.port))
+    session = Session(options, "test", WILL, lambda _, message: received.put_nowait(message))
+    async with asyncio.timeout(60), session:
+        assert await subscribe(session, ["data"]) == []
+        yield session, received
+
+
+async def send(broker, *payloads):
+    async with visiting_client(MqttSettings(port=broker.port)) as gateway:
+        for payload in payloads:
+            await gateway.publish("data", payload, qos=1)
+
+
+async def test_only_what_was_acknowledged_by_hand_is_not_delivered_again(mosquitto):
+    async with session_on(mosquitto) as (session, received):
+        await send(mosquitto, "a", "b", "c")
+        first = [await received.get() for _ in range(3)]
+        session.acknowledge([first[0].mid])
+        await session.publish("other", qos=1)  # so the broker has read the acknowledgement
+    async with session_on(mosquitto) as (session, received):
+        again = [await received.get() for _ in range(2)]
+    assert [(m.mid, m.payload) for m in again] == [(m.mid, m.payload) for m in first[1:]]
+
+
+async def test_nothing_is_read_during_a_pause_and_nothing_is_lost_by_it(mosquitto):
+    async with session_on(mosquitto) as (session, received):
+        session.pause_reading()
+        await send(mosquitto, "a", "b")
+        assert received.empty()
+        session.resume_reading()
+        assert [(await received.get()).payload for _ in range(2)] == [b"a", b"b"]
+
+
+async def test_a_lost_connection_is_noticed_and_may_still_be_called(mosquitto):
+    async with session_on(mosquitto) as (session, _):
+        mosquitto.kill()
+        with pytest.raises(aiomqtt.MqttError, match="hung up"):
+            await session.lost()
+        session.acknowledge([1])
+        session.pause_reading()
+        session.resume_reading()
+
+
+async def test_an_id_from_an_earlier_connection_is_never_acknowledged(mosquitto):
+    link = Link(Config(mqtt=MqttSettings(port=mosquitto.port), machines={"left": {}}))
+    sessions = asyncio.Queue()
+
+    async def next_messages():
+        """Those that come first on a new connection."""
+        running = asyncio.create_task(link.run(["data"], WILL, sessions.put))
+        session = await sessions.get()
+        await send(mosquitto, "new")
+        await session.publish("other", qos=1)  # so the message has been read
+        return running, session, link.inbox.take()[0]
+
+    async with asyncio.timeout(60):
+        running, session, [message] = await next_messages()
+        link.acknowledge([incoming(b"", message.packet_id, message.connection - 1)])
+        await session.publish("other", qos=1)
+        running.cancel()
+        await asyncio.wait([running])
+        running, session, messages = await next_messages()
+        running.cancel()
+        await asyncio.wait([running])
+    assert messages[0].packet_id == message.packet_id

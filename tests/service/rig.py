@@ -1,0 +1,103 @@
+"""The daemon's worker and store in the test's own process, fed without a broker."""
+
+import json
+import queue
+import time
+
+from monitor.adapters.archive import Archive
+from monitor.config import Config
+from monitor.models.shops import InProcessShop
+from monitor.service.inbox import Inbox, Incoming
+from monitor.service.keeper import Keeper
+from monitor.service.worker import Worker
+from tests.support.feeds import Feed
+from tests.support.waiting import wait_until
+
+UNREACHED_INFLUX = {"url": "http://127.0.0.1:1"}  # for a worker alone, which never connects
+
+
+def rows_of(feed):
+    return [{"time": sample.time_ms, **sample.values} for sample in feed.samples]
+
+
+def boring(count):
+    """Rows of steady boring at 1 Hz."""
+    return rows_of(Feed().bore(count / 2))
+
+
+def off_axis():
+    """Rows that raise `deviation` some time after the first 1,000."""
+    feed = Feed().bore(100, deviation_vertical_mm=1)
+    for deviation_mm in (40, 80):
+        feed.bore(400, deviation_vertical_mm=deviation_mm)
+    return rows_of(feed)
+
+
+def incoming(payload, packet_id=0, connection=1, machine="left"):
+    body = json.dumps(payload).encode() if isinstance(payload, dict) else payload
+    now_ms = round(time.time() * 1000)
+    topic = f"tbm/{machine}/telemetry"
+    return Incoming(topic, body, False, packet_id, connection, now_ms, time.monotonic())
+
+
+class Rig:
+    def __init__(self, state_dir, machines=("left",), machine=None, **tables):
+        tables["machines"] = {name: machine or {} for name in machines}
+        self.config = Config.model_validate({"state_dir": state_dir, **tables})
+        state_dir.mkdir(exist_ok=True)
+        self.keeper = Keeper(state_dir, list(machines), delivering="influx" in tables)
+        self.worker = Worker(self.config, self.keeper, InProcessShop(), Inbox())
+        self.station = self.worker.stations[machines[0]]
+        self.acknowledged = []
+
+    def __enter__(self):
+        self.worker.start(self.acknowledged.extend)
+        return self
+
+    def __exit__(self, *_):
+        self.worker.stop()
+        self.worker.ended.result(60)
+
+    @property
+    def ledger(self):
+        return self.station.recorder.ledger
+
+    def feed(self, payloads, machine="left"):
+        self.deliver([incoming(payload, machine=machine) for payload in payloads])
+
+    def deliver(self, messages):
+        expected = len(self.acknowledged) + len(messages)
+        for message in messages:
+            self.worker.inbox.put(message)
+        self.wait(lambda: len(self.acknowledged) >= expected, "the worker")
+
+    def wait(self, condition, what):
+        def check():
+            assert not self.worker.ended.done(), self.worker.ended.exception()
+            return condition()
+
+        return wait_until(check, what)
+
+    def do(self, function):
+        """On the worker's thread."""
+        answers = queue.Queue()
+        self.worker.inbox.put_job(lambda: answers.put(function()))
+        return answers.get(timeout=60)
+
+    def alarm(self, kind, machine="left"):
+        return self.worker.stations[machine].status.alarms[kind]
+
+    def wait_storage(self, key):
+        """Until `storage` is raised with this phrase; None for until it is clear."""
+
+        def matches():
+            alarm = self.alarm("storage")
+            if key is None:
+                return not alarm.active
+            return alarm.active and key in [phrase.key for phrase in alarm.message]
+
+        self.wait(matches, f"storage to say {key}")
+
+    def stored(self, what, machine="left"):
+        with Archive(self.config.state_dir) as archive:
+            return list(getattr(archive, what)(machine))

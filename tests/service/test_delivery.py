@@ -1,0 +1,224 @@
+"""From the store to real InfluxDB, through a gate that can be told to misbehave."""
+
+import asyncio
+import sqlite3
+from contextlib import asynccontextmanager, closing
+
+import aiohttp
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from monitor.adapters import influx as influx_adapter
+from monitor.adapters.database import store_path
+from monitor.adapters.influx import Influx
+from monitor.adapters.rows import Kind, decode
+from monitor.core.commands import Shelve
+from monitor.core.records import AlarmKind
+from monitor.service import delivery, keeper
+from monitor.service.delivery import Delivery
+from tests.service.rig import Rig, boring
+from tests.support import servers
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with servers.Influx(tmp_path_factory.mktemp("influx")) as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    for name in ("IDLE_S", "FIRST_RETRY_S", "LONGEST_RETRY_S"):
+        monkeypatch.setattr(delivery, name, 0.05)
+
+
+class Setup:
+    """`answer` gives a request's response, or None to let it through."""
+
+    def __init__(self, server, database):
+        self.answer = self.let_through
+        self.rig = None
+        self._server = server
+        self._database = database
+
+    async def let_through(self, body):
+        return None
+
+    async def handle(self, request):
+        body = await request.read()
+        if (response := await self.answer(body)) is not None:
+            return response
+        url = f"{self._server.url}{request.path_qs}"
+        async with aiohttp.ClientSession() as session, session.post(url, data=body) as real:
+            return web.Response(status=real.status, body=await real.read())
+
+    def query(self, text):
+        return self._server.query(text, self._database)
+
+    def times(self, measurement="telemetry"):
+        return [point["time"] for point in self.query(f"SELECT schema FROM {measurement}")]
+
+    async def feed(self, rows):
+        await asyncio.to_thread(self.rig.feed, rows)
+
+    async def storage_says(self, key):
+        await asyncio.to_thread(self.rig.wait_storage, key)
+
+    async def delivered(self):
+        await asyncio.to_thread(self.rig.wait, lambda: not self.rig.keeper.backlog, "delivery")
+
+
+@asynccontextmanager
+async def delivering(server, folder):
+    setup = Setup(server, folder.name)
+    app = web.Application(client_max_size=10**8)
+    app.router.add_post("/{path}", setup.handle)
+    async with TestServer(app, host="127.0.0.1") as gate:
+        influx = {"url": str(gate.make_url("")), "database": folder.name, "alarm_after_s": 0}
+        with Rig(folder, influx=influx) as setup.rig:
+            settings = setup.rig.config.influx
+            async with Influx(settings) as client:
+                task = asyncio.create_task(
+                    Delivery(settings, "en", setup.rig.worker).run(client, list)
+                )
+                try:
+                    yield setup
+                finally:
+                    task.cancel()
+                    await asyncio.wait([task])
+
+
+async def test_points_are_kept_through_every_kind_of_failure(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(influx_adapter, "_TIMEOUT_MS", 1000)
+    rows = boring(160)
+    async with delivering(server, tmp_path) as setup:
+        for index, status in enumerate((401, 404, 429, 500, 503, 400, 302, "slow")):
+            asked = asyncio.Semaphore(0)
+
+            async def refuse(body, status=status, asked=asked):
+                asked.release()
+                if status == "slow":
+                    await asyncio.sleep(1.1)
+                return web.Response(status=504 if status == "slow" else status)
+
+            setup.answer = refuse
+            await setup.feed(rows[20 * index : 20 * index + 20])
+            for _ in range(2 if status == "slow" else 4):
+                await asked.acquire()
+        await setup.storage_says("storage.influx")
+        assert setup.rig.keeper.progress.set_aside_total == 0
+        setup.answer = setup.let_through
+        await setup.delivered()
+        await setup.storage_says(None)
+        assert setup.times() == [row["time"] for row in rows]
+
+
+async def test_retries_back_off_and_wait_as_long_as_asked(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(delivery, "LONGEST_RETRY_S", 0.2)
+    loop, asked_s = asyncio.get_running_loop(), asyncio.Queue()
+
+    async def busy(body):
+        asked_s.put_nowait(loop.time())
+        return web.Response(
+            status=429, headers={"Retry-After": "1"} if asked_s.qsize() == 4 else {}
+        )
+
+    async with delivering(server, tmp_path) as setup:
+        setup.answer = busy
+        await asyncio.to_thread(setup.rig.wait, lambda: asked_s.qsize() >= 5, "five attempts")
+    times_s = [asked_s.get_nowait() for _ in range(5)]
+    for index, least_s in enumerate((0.05, 0.1, 0.2, 1.0)):
+        assert times_s[index + 1] - times_s[index] >= least_s
+
+
+async def test_a_batch_that_is_too_large_goes_in_parts(server, tmp_path):
+    async def small_only(body):
+        return web.Response(status=413) if len(body) > 20_000 else None
+
+    async with delivering(server, tmp_path) as setup:
+        setup.answer = small_only
+        await setup.feed(boring(300))
+        await setup.delivered()
+        assert len(setup.times()) == 300
+        assert setup.rig.keeper.progress.set_aside_total == 0
+
+
+async def test_a_line_refused_for_good_is_set_aside_and_the_others_land(server, tmp_path):
+    rows = boring(100)
+    rows[40]["yaw_deg"] = 1.5
+    async with delivering(server, tmp_path) as setup:
+        async with Influx(setup.rig.config.influx) as other:
+            await other.write([f'telemetry,machine=other yaw_deg="text" {rows[0]["time"]}000000'])
+        await setup.feed(rows)
+        await setup.storage_says("storage.set_aside")
+        await setup.delivered()
+        assert setup.times() == [row["time"] for row in rows[:40] + rows[41:]]
+        stored = setup.rig.do(lambda: setup.rig.keeper.rows_after(0, 1000))
+        [kept] = [decode(row) for row in stored if row.kind == Kind.SET_ASIDE]
+        assert "yaw_deg=1.5" in kept.line
+        assert "field type conflict" in kept.reason
+
+
+async def test_a_server_that_stores_nothing_of_a_refused_batch_gets_the_rest(server, tmp_path):
+    rows = boring(100)
+
+    async def all_or_nothing(body):
+        return web.Response(status=422) if b"yaw_deg" in body else None
+
+    async with delivering(server, tmp_path) as setup:
+        setup.answer = all_or_nothing
+        await setup.feed([*rows[:40], rows[40] | {"yaw_deg": 1.5}, *rows[41:]])
+        await setup.delivered()
+        assert len(setup.times()) == 99
+
+
+async def test_a_backlog_that_keeps_growing_raises_storage(server, tmp_path, monkeypatch):
+    for name, value in {"MOST_ROWS": 2, "SLOW_BACKLOG_ROWS": 20, "SLOW_AFTER_S": 0.2}.items():
+        monkeypatch.setattr(delivery, name, value)
+
+    async def slowly(body):
+        await asyncio.sleep(0.1)
+
+    async with delivering(server, tmp_path) as setup:
+        setup.answer = slowly
+        rows = iter(boring(5000))
+        while not (alarm := setup.rig.alarm("storage")).active:
+            await setup.feed([next(rows) for _ in range(10)])
+        assert [phrase.key for phrase in alarm.message] == ["storage.slow"]
+
+
+async def test_points_after_a_clock_shift_overwrite_none_from_before(server, tmp_path):
+    rows = boring(400)
+    for row in rows[200:]:
+        row["time"] -= 120_000
+    async with delivering(server, tmp_path) as setup:
+        await setup.feed(rows)
+        await setup.delivered()
+        points = setup.query("SELECT thrust_kn FROM telemetry")
+    arrived = sorted((point["time"], point["thrust_kn"]) for point in points)
+    assert arrived == sorted((row["time"], row["thrust_kn"]) for row in rows)
+
+
+async def test_results_reach_influx_while_the_store_cannot_be_written(
+    server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(keeper, "PATIENCE_S", 0.05)
+    async with delivering(server, tmp_path) as setup:
+        with closing(sqlite3.connect(store_path(tmp_path))) as other:
+            other.execute("BEGIN IMMEDIATE")
+            await setup.feed(boring(50))
+            await setup.delivered()
+            assert len(setup.times()) == 50
+            assert setup.rig.stored("samples") == []
+
+
+async def test_a_users_text_stays_text(server, tmp_path):
+    reason = 'a,b=c "d" \\\ntelemetry,machine=x rpm=1 <script> =1+1 刀盘\\'
+    async with delivering(server, tmp_path) as setup:
+        shelve = Shelve(1_800_000_000_000, AlarmKind.CUTTER, 60, reason)
+        await setup.rig.worker.call(lambda: setup.rig.station.obey(shelve))
+        await setup.delivered()
+        [point] = setup.query("SELECT shelved_reason FROM alarm WHERE event = 'shelved'")
+        assert point["shelved_reason"] == reason.replace("\n", " ")
+        assert setup.times() == []

@@ -1,0 +1,133 @@
+"""The store is damaged, read-only, locked or gone. Alarming goes on through all of it."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from monitor.adapters.archive import record_inspections
+from monitor.adapters.database import store_path
+from monitor.core.commands import Inspection
+from monitor.core.records import AlarmKind
+from monitor.errors import InputError
+from monitor.service import keeper
+from tests.service.rig import UNREACHED_INFLUX, Rig, boring, off_axis
+
+PAGE_BYTES = 4096
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(keeper, "RETRY_S", 0.2)
+    monkeypatch.setattr(keeper, "PATIENCE_S", 0.05)
+
+
+def overwrite(path, offset, content):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(content)
+
+
+def test_a_file_that_is_no_store_is_kept_and_a_new_one_begun(tmp_path):
+    store_path(tmp_path).write_bytes(b"wreckage" * 1000)
+    with Rig(tmp_path) as rig:
+        rig.feed(off_axis())
+        rig.wait_storage("storage.damaged")
+        assert rig.alarm("deviation").active
+        assert len(rig.stored("samples")) == len(off_axis())
+        [kept] = tmp_path.glob("damaged-*.sqlite")
+        assert kept.read_bytes() == b"wreckage" * 1000
+        kept.unlink()
+        rig.wait_storage(None)
+
+
+def test_state_alarms_and_inspections_are_rescued_from_a_store_damaged_within(tmp_path):
+    rows = off_axis()
+    record_inspections(tmp_path, "left", [Inspection(rows[0]["time"], 99, 3, "face")])
+    with Rig(tmp_path, influx=UNREACHED_INFLUX) as rig:
+        rig.feed(rows[:-10])
+    path = store_path(tmp_path)
+    with closing(sqlite3.connect(path)) as store:
+        [body] = store.execute("SELECT body FROM records WHERE sequence = 500").fetchone()
+    overwrite(path, path.read_bytes().rindex(body) // PAGE_BYTES * PAGE_BYTES, b"\xff" * PAGE_BYTES)
+
+    with Rig(tmp_path, influx=UNREACHED_INFLUX) as rig:
+        rig.do(lambda: rig.keeper.rows_after(0, 1000))  # as delivery would
+        rig.feed(rows[-10:])
+        rig.wait_storage("storage.damaged")
+        rig.wait(lambda: rig.keeper.writable, "the new store")
+        assert rig.ledger.accepted == len(rows)
+        assert rig.keeper.progress.lost_total > 1000
+        times = [sample.time_ms for sample in rig.stored("samples")]
+        assert times[:300] + times[-10:] == [row["time"] for row in rows[:300] + rows[-10:]]
+        assert [found.note for found in rig.stored("inspections")] == ["face"]
+        assert AlarmKind.DEVIATION in [event.alarm.kind for event in rig.stored("alarm_events")]
+    with Rig(tmp_path) as rig:
+        assert rig.alarm("deviation").active
+
+
+def test_a_read_only_store_gives_its_state_and_takes_the_rest_once_it_can(tmp_path):
+    rows = off_axis()
+    with Rig(tmp_path) as rig:
+        rig.feed(rows[:200])
+    # This byte makes SQLite refuse writes, also for root, whom permissions would not stop.
+    overwrite(store_path(tmp_path), 18, b"\x03")
+    with Rig(tmp_path) as rig:
+        rig.wait_storage("storage.unwritable")
+        rig.feed(rows[200:])
+        assert rig.alarm("deviation").active
+        assert rig.ledger.accepted == len(rows)
+        assert len(rig.stored("samples")) == 200
+        overwrite(store_path(tmp_path), 18, b"\x02")
+        rig.wait_storage(None)
+        assert [s.time_ms for s in rig.stored("samples")] == [row["time"] for row in rows]
+    assert not list(tmp_path.glob("damaged-*"))
+
+
+def test_while_the_store_is_locked_memory_is_bounded_and_alarms_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(keeper, "MAX_HELD_ROWS", 300)
+    rows = off_axis()
+    with Rig(tmp_path) as rig, closing(sqlite3.connect(store_path(tmp_path))) as other:
+        other.execute("BEGIN IMMEDIATE")
+        rig.feed(rows)
+        rig.wait_storage("storage.unwritable")
+        held = rig.do(lambda: rig.keeper.rows_after(0, 10_000))
+        assert 250 < len(held) <= 300
+        other.rollback()
+        rig.wait_storage(None)
+        assert rig.stored("samples")[-1].time_ms == rows[-1]["time"]
+        assert rig.keeper.progress.lost_total >= len(rows) - 300
+        assert AlarmKind.DEVIATION in [event.alarm.kind for event in rig.stored("alarm_events")]
+
+
+def test_a_store_that_cannot_be_opened_at_first_loses_no_earlier_rows(tmp_path):
+    rows = boring(200)
+    with Rig(tmp_path) as rig:
+        rig.feed(rows[:100])
+    path = store_path(tmp_path)
+    away = path.rename(tmp_path / "away")
+    path.mkdir()
+    with Rig(tmp_path) as rig:
+        rig.feed(rows[100:])
+        rig.wait_storage("storage.unwritable")
+        rig.do(lambda: (path.rmdir(), away.rename(path)))
+        rig.wait_storage(None)
+        assert [s.time_ms for s in rig.stored("samples")] == [row["time"] for row in rows]
+
+
+def test_a_store_deleted_under_the_daemon_is_made_again_with_its_state(tmp_path):
+    with Rig(tmp_path) as rig:
+        rig.feed(off_axis())
+        store_path(tmp_path).unlink()
+        rig.wait(lambda: store_path(tmp_path).exists() and rig.keeper.writable, "a new store")
+    with Rig(tmp_path) as rig:
+        assert rig.alarm("deviation").active
+
+
+def test_a_store_of_a_later_release_is_refused_and_left_alone(tmp_path):
+    with closing(sqlite3.connect(store_path(tmp_path))) as store:
+        store.execute("PRAGMA user_version = 2")
+    before = store_path(tmp_path).read_bytes()
+    with pytest.raises(InputError, match="format 2, from a newer release"):
+        Rig(tmp_path)
+    assert store_path(tmp_path).read_bytes() == before

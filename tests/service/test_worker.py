@@ -1,0 +1,193 @@
+"""Faults within one machine, silence, lag, inspections and model files."""
+
+import sqlite3
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from monitor.adapters.archive import record_inspections
+from monitor.adapters.database import store_path
+from monitor.core.commands import Inspection, Shelve
+from monitor.core.pipeline import Pipeline
+from monitor.core.records import AlarmKind
+from monitor.core.tracking import Tracker
+from monitor.ingest.decoder import Decoder
+from monitor.models.folder import STARTER_PATH
+from monitor.service import guard, pace
+from monitor.service.inbox import MAX_BYTES, Inbox
+from monitor.service.pace import Pace
+from tests.service.rig import Rig, boring, incoming, rows_of
+from tests.support.feeds import Feed
+from tests.support.waiting import wait_until
+
+
+def fail_on(monkeypatch, is_poison):
+    feed = Tracker.feed
+
+    def failing(tracker, sample):
+        tracked = feed(tracker, sample)  # so the state has already moved on
+        if is_poison(sample):
+            raise ZeroDivisionError
+        return tracked
+
+    monkeypatch.setattr(Tracker, "feed", failing)
+
+
+def problems(rig, machine="left"):
+    station = rig.worker.stations[machine]
+    rig.do(station._poll_models)
+    return [problem.key for problem in station.problems]
+
+
+def test_a_sample_that_the_pipeline_fails_on_costs_only_itself(tmp_path, monkeypatch):
+    rows = boring(400)
+    with Rig(tmp_path / "without") as rig:
+        rig.feed(rows[:250] + rows[251:])
+        expected = rig.stored("steps")
+    fail_on(monkeypatch, lambda sample: sample.time_ms == rows[250]["time"])
+    with Rig(tmp_path / "with") as rig:
+        rig.feed(rows[:100])
+        rig.feed(rows[100:])
+        assert (rig.ledger.accepted, rig.ledger.refused) == (399, {"internal_error": 1})
+        assert rig.stored("steps") == expected != []
+        assert problems(rig) == ["health.pipeline_fault"]
+
+
+def test_a_pipeline_that_always_fails_rests_and_leaves_the_others_alone(tmp_path, monkeypatch):
+    tried = []
+    fail_on(monkeypatch, lambda sample: "yaw_deg" in sample.values and not tried.append(sample))
+    with Rig(tmp_path, machines=("left", "right")) as rig:
+        rig.feed([row | {"yaw_deg": 1} for row in boring(300)])
+        rig.feed(boring(300), machine="right")
+        assert rig.ledger.refused == {"internal_error": 300}
+        assert len(tried) <= 2 * guard.FAULTS_TO_REST
+        assert len(rig.stored("samples", "right")) == 300
+        assert problems(rig, "right") == []
+
+
+def test_state_that_makes_every_sample_fail_is_given_up_in_the_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(guard, "REST_S", 0)
+    rows = boring(60)
+    with Rig(tmp_path) as rig:
+        rig.feed(rows[:20])
+        process = Pipeline.process
+
+        def failing(pipeline, items):
+            if pipeline.status().time_ms == rows[19]["time"]:
+                raise KeyError
+            return process(pipeline, items)
+
+        monkeypatch.setattr(Pipeline, "process", failing)
+        rig.feed(rows[20:])
+        assert rig.ledger.accepted >= 60 - guard.FAULTS_TO_FORGET
+        assert "health.state_lost" in problems(rig)
+
+
+def test_a_fault_in_the_decoder_refuses_that_message_only(tmp_path, monkeypatch):
+    decode = Decoder.decode
+    monkeypatch.setattr(
+        Decoder, "decode", lambda *given: 1 / 0 if given[2] == b"poison" else decode(*given)
+    )
+    with Rig(tmp_path) as rig:
+        rig.feed([b"poison", *boring(10)])
+        assert (rig.ledger.accepted, rig.ledger.refused) == (10, {"internal_error": 1})
+
+
+def test_unreadable_state_is_kept_aside_and_the_alarms_outlive_it(tmp_path):
+    rows = boring(20)
+    shelve = Shelve(round(time.time() * 1000), AlarmKind.CUTTER, 3600, "known")
+    with Rig(tmp_path) as rig:
+        rig.feed(rows[:10])
+        rig.do(lambda: rig.station.obey(shelve))
+    with closing(sqlite3.connect(store_path(tmp_path))) as store, store:
+        store.execute("UPDATE state SET body = x'7b' WHERE part = 'pipeline/sample'")
+    with Rig(tmp_path) as rig:
+        rig.feed(rows[10:])
+        assert rig.ledger.accepted == 20
+        assert rig.alarm("cutter").shelved_reason == "known"
+        assert problems(rig) == ["health.state_lost"]
+        assert rig.keeper.state("left")["forgotten/sample"] == b"{"
+
+
+def test_ticks_write_nothing_while_nothing_changes(tmp_path):
+    with Rig(tmp_path) as rig, closing(sqlite3.connect(store_path(tmp_path))) as store:
+        rig.feed(boring(10))
+        before = store.execute("PRAGMA data_version").fetchone()
+        rig.wait(lambda: rig.station.silent_s > 0.5, "some ticks")
+        assert store.execute("PRAGMA data_version").fetchone() == before
+
+
+def test_a_blocked_worker_does_not_take_its_own_absence_for_silence(tmp_path, monkeypatch):
+    monkeypatch.setattr(pace, "STALL_S", 0.5)
+    fast = rows_of(Feed(period_s=0.1).bore(1))
+    with Rig(tmp_path, machine={"alarms": {"data_loss_after_s": 1}}) as rig:
+        rig.feed(fast)
+        released = threading.Event()
+        rig.worker.inbox.put_job(released.wait)
+        wait_until(lambda: rig.station.data_age_s() > 1.1, "the limit to pass")
+        assert rig.worker.pace.lag_s(time.monotonic()) > 0.5
+        released.set()
+        assert rig.do(lambda: rig.station.silent_s) < 1
+        rig.wait(lambda: rig.alarm("data_loss").active, "true silence to be noticed")
+
+
+@pytest.mark.parametrize(
+    ("machines", "batches", "batch", "covered_s", "idle_s", "behind"),
+    [
+        pytest.param(1, 1, 1, 1, 0.99, False, id="live"),
+        pytest.param(1, 80, 2, 160, 0.1, False, id="sped up, on a slow disk"),
+        pytest.param(200, 15, 14, 200, 0.0, False, id="a fleet on a slow disk"),
+        pytest.param(1, 1, 60, 60, 0.95, False, id="a gateway that sends each minute"),
+        pytest.param(1, 60, 20, 1200, 0.1, True, id="a backlog, 20 in flight"),
+        pytest.param(200, 5, 500, 2500, 0.0, True, id="a fleet's backlog"),
+    ],
+)
+def test_a_backlog_is_told_from_a_busy_feed(machines, batches, batch, covered_s, idle_s, behind):
+    watched = Pace(machines, 0.0)
+    watched.note_idle(idle_s)
+    for _ in range(batches):
+        watched.note_batch(batch, 0.05, covered_s / batches)
+    watched.review(1.0)
+    assert watched.lag_s(1.0) == (1.0 if behind else 0.0)
+    watched.note_idle(1.0)
+    watched.review(2.0)
+    assert watched.lag_s(2.0) == 0.0
+
+
+def test_the_inbox_is_full_by_bytes_too_and_gives_large_messages_singly():
+    inbox = Inbox()
+    while not inbox.full:
+        inbox.put(incoming(b"x" * 1_000_000))
+    assert len(inbox) == MAX_BYTES // 1_000_000
+    assert len(inbox.take()[0]) == 1
+    assert not inbox.full
+
+
+def test_an_inspection_is_applied_once_and_its_correction_too(tmp_path, monkeypatch):
+    applied = []
+    monkeypatch.setattr(
+        "monitor.core.cutter.watch.CutterWatch.on_inspection",
+        lambda _, inspection: applied.append(inspection.abnormal_cutters),
+    )
+    record_inspections(tmp_path, "left", [Inspection(1, 99, 4)])
+    with Rig(tmp_path) as rig:
+        rig.wait(lambda: applied == [4], "the one from before the start")
+        record_inspections(tmp_path, "left", [Inspection(1, 99, 6)])
+        rig.wait(lambda: applied == [4, 6], "the correction")
+    record_inspections(tmp_path, "left", [Inspection(1, 99, 6)])
+    with Rig(tmp_path) as rig:
+        rig.feed(boring(2))
+    assert applied == [4, 6]
+
+
+def test_a_refused_model_file_is_logged_and_shown_until_it_is_mended(tmp_path, caplog):
+    with Rig(tmp_path) as rig:
+        path = rig.config.models_dir("left") / "cutter.model.json"
+        path.parent.mkdir(parents=True)
+        path.write_text(STARTER_PATH.read_text()[:-100])
+        assert problems(rig) == problems(rig) == ["health.model_refused"]
+        assert caplog.messages.count("a model file is refused") == 1
+        path.write_text(STARTER_PATH.read_text())
+        assert problems(rig) == []
