@@ -6,6 +6,7 @@ from math import inf
 from pathlib import PurePath
 from time import monotonic, time_ns
 from typing import Annotated
+from zlib import crc32
 
 from aiohttp import hdrs, web
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
@@ -50,6 +51,8 @@ class Endpoints:
             file.name: file.read_bytes()
             for file in files("monitor.web").joinpath("static").iterdir()
         }
+        # A cab screen stays open for months, and reloads when this changes under it.
+        self._edition = crc32(b"".join(content for _, content in sorted(self._files.items())))
         self._overviews: dict[Language, tuple[float, Json]] = {}
         self._overview_lock = asyncio.Lock()
 
@@ -94,7 +97,7 @@ class Endpoints:
         return web.Response(body=body, headers={hdrs.CONTENT_TYPE: content_type})
 
     async def _site(self, request: web.Request) -> web.Response:
-        return web.json_response(self._presenter(request).site())
+        return web.json_response({"edition": self._edition, **self._presenter(request).site()})
 
     async def _overview(self, request: web.Request) -> web.Response:
         presenter = self._presenter(request)

@@ -63,7 +63,7 @@ class Presenter:
         cause = why_stale(view, health)
         stale = cause is not None
         levels = _levels(status, stale=stale)
-        topics = {kind: self._topic(kind, levels[kind], status) for kind in AlarmKind}
+        topics = {kind: self._topic(kind, levels[kind], status, stale=stale) for kind in AlarmKind}
         for kind, chart in charts.CHARTS.items():
             topics[kind] |= self._chart(chart, name, view, levels[kind], stale=stale)
         ring_length_mm = 1000 * self._config.machines[name].ring_length_m
@@ -77,7 +77,7 @@ class Presenter:
             "readings": self._readings(status, stale=stale),
             "data_level": levels["data"],
             "topics": topics,
-            "alarms": [self._alarm(alarm, now_ms) for alarm in _standing(status)],
+            "alarms": [self._alarm(alarm, now_ms, stale=stale) for alarm in _standing(status)],
         }
 
     def journal(self, entries: Sequence[JournalEntry]) -> list[Json]:
@@ -119,13 +119,15 @@ class Presenter:
             "causes": self._text("page.causes", kinds=",".join(kinds)) if abnormal else "",
             "levels": {topic: level for topic, level in levels.items() if topic not in _DATA_KINDS},
             "alarms": [
-                {"state": alarm.state, "priority": alarm.priority} for alarm in _standing(status)
+                {"state": alarm.state, "priority": alarm.priority, "active": alarm.active}
+                for alarm in _standing(status)
             ],
         }
 
-    def _topic(self, kind: AlarmKind, level: str, status: MachineStatus) -> Json:
+    def _topic(self, kind: AlarmKind, level: str, status: MachineStatus, *, stale: bool) -> Json:
         message = () if level == STALE else status.assessments[kind].message
-        return {"level": level, "state": status.alarms[kind].state, **self._sorted_words(message)}
+        words = self._sorted_words(message, stale=stale)
+        return {"level": level, "state": status.alarms[kind].state, **words}
 
     def _chart(
         self, chart: charts.Chart, name: str, view: MachineView, level: str, *, stale: bool
@@ -143,7 +145,7 @@ class Presenter:
             "unproven": card is not None and not card.validated,
         }
 
-    def _alarm(self, alarm: Alarm, now_ms: int) -> Json:
+    def _alarm(self, alarm: Alarm, now_ms: int, *, stale: bool) -> Json:
         since = self._text(
             "page.since" if alarm.raised_ring is None else "page.since_ring",
             time=self._time(alarm.raised_ms, now_ms),
@@ -153,7 +155,7 @@ class Presenter:
             "kind": alarm.kind,
             "priority": alarm.priority,
             "state": alarm.state,
-            **self._sorted_words(alarm.message),
+            **self._sorted_words(alarm.message, stale=stale),
             "action": self._text(f"action.{alarm.kind}"),
             "since": since if alarm.raised_ms else "",
             "shelf": self._shelf(alarm, now_ms) if alarm.state is AlarmState.SHELVED else "",
@@ -178,12 +180,13 @@ class Presenter:
     def _phase(self, status: MachineStatus, *, stale: bool) -> str:
         return "" if stale else self._text(f"phase.{status.phase}")
 
-    def _sorted_words(self, message: Message) -> dict[str, str]:
+    def _sorted_words(self, message: Message, *, stale: bool) -> dict[str, str]:
         """The first sentence, the advice and the note on the model each have their own place."""
         advice = tuple(phrase for phrase in message if phrase.key.startswith("advice."))
         model = tuple(phrase for phrase in message if phrase.key in _MODEL_NOTES)
         rest = tuple(phrase for phrase in message if phrase not in advice + model)
-        parts = {"reason": rest[:1], "detail": rest[1:], "advice": advice, "model": model}
+        parts = {"reason": rest[:1], "detail": rest[1:], "model": model}
+        parts["advice"] = () if stale else advice  # it is a step from readings that may be gone
         return {place: render(phrases, self.language) for place, phrases in parts.items()}
 
     def _time(self, time_ms: int | None, now_ms: int, layout: str = "%H:%M") -> str:

@@ -63,13 +63,11 @@ class StagedMonitor:
         self.machines = {name: StagedMachine() for name in names}
         self.notes = {}
         self.state = Health(ok=True, problems=(), lagging=False)
-        self.view_count = 0
 
     def fall_behind(self):
         self.state = replace(self.state, ok=False, problems=("behind the broker",), lagging=True)
 
     async def view(self, machine):
-        self.view_count += 1
         staged = self.machines[machine]
         return MachineView(staged.status(), staged.silent_s, staged.trend)
 

@@ -102,6 +102,13 @@ def test_advice_and_the_starter_note_are_set_apart_from_the_reason(site, left):
     assert topic["model"] == text("cutter.model.starter")
 
 
+def test_advice_is_withdrawn_with_the_feed(site, left):
+    left.judge(AlarmKind.STEERING_VERTICAL, Level.ALARM, (*EVIDENCE, say("advice.x")))
+    assert "advice.x" in site.ask(LEFT).text
+    left.silent_s = 10.0
+    assert "advice.x" not in site.ask(LEFT).text
+
+
 def test_the_journal_is_in_site_time_and_the_language_asked_for(site, left):
     left.judge(AlarmKind.DEVIATION, Level.ALARM)
     (line,) = site.ask(f"{LEFT}/journal?language=zh").json()

@@ -1,5 +1,9 @@
 """The page in Chromium, in states that a test dictates."""
 
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 from playwright.sync_api import expect
 
@@ -15,6 +19,15 @@ COUNT_TONES = """
     const start = OscillatorNode.prototype.start;
     OscillatorNode.prototype.start = function (at) { window.toneCount++; start.call(this, at); };
 """
+ASK_FROM_ELSEWHERE = """async (machine) => {
+    const acknowledge = `${machine}/alarms/cutter/acknowledge`;
+    const outcomes = await Promise.allSettled([
+        fetch(machine),
+        fetch(acknowledge, { method: "POST", mode: "no-cors" }),
+        fetch(acknowledge, { method: "POST", headers: { "Content-Type": "application/json" } }),
+    ]);
+    return outcomes.map((outcome) => outcome.status);
+}"""
 # Verdicts and buttons that are cut off by the screen or by their tile.
 CUT_OFF = """() => [...document.querySelectorAll("#tiles .level, #alarms button, header button")]
     .filter((element) => {
@@ -107,6 +120,23 @@ def test_a_command_that_fails_says_so(page, site, live, left):
     expect(page.locator("#notice")).to_contain_text("did not confirm")
 
 
+def test_an_answer_that_cannot_be_drawn_leaves_nothing_green(page, site):
+    page.goto(site.url)
+    expect(page.locator("#tile-cutter")).to_contain_text("Good")
+    page.route("**/api/machines/left?*", lambda route: route.fulfill(json={"alarms": []}))
+    expect(page.locator("#stale")).to_be_visible()
+    assert page.locator("[data-level=good]").count() == 0
+
+
+def test_the_page_reloads_when_a_new_release_comes_up(page, site):
+    page.goto(site.url)
+    expect(page.locator("#tile-cutter")).to_be_visible()
+    newer = site.ask("/api/site").json() | {"edition": 1}
+    page.route("**/api/site?*", lambda route: route.fulfill(json=newer))
+    with page.expect_event("load"):
+        page.route("**/api/machines/left?*", lambda route: route.abort(), times=1)
+
+
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_with_every_alarm_standing_no_verdict_or_button_is_cut_off(page, site, left, language):
     wordy = (*EVIDENCE * 4, say("cutter.model.starter"))
@@ -134,6 +164,18 @@ def test_the_overview_of_200_machines_leads_with_the_one_in_alarm(page):
         expect(page.locator(".card")).to_have_count(200)
     expect(page.locator("#stale")).to_be_visible()
     assert page.locator("[data-level=good], [data-level=calm]").count() == 0
+
+
+def test_another_site_in_the_same_browser_gets_nothing(page, site, left, tmp_path):
+    left.judge(AlarmKind.CUTTER, Level.ALARM)
+    blank = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), blank) as other:
+        threading.Thread(target=other.serve_forever, args=(0.05,), daemon=True).start()
+        page.goto(f"http://127.0.0.1:{other.server_port}/")
+        other.shutdown()
+    outcomes = page.evaluate(ASK_FROM_ELSEWHERE, f"{site.url}api/machines/left")
+    assert outcomes == ["rejected"] * 3
+    assert left.panel.alarm(AlarmKind.CUTTER).state is AlarmState.UNACKNOWLEDGED
 
 
 def test_the_page_works_behind_its_password(browser, live, left, monkeypatch):

@@ -12,7 +12,8 @@ from tests.support.waiting import wait_until
 
 @pytest.fixture
 def daemon(tmp_path, mosquitto):
-    with Daemon(tmp_path / "daemon", mosquitto.port) as daemon:
+    patient = "alarms.data_loss_after_s = 600"  # a busy test machine must not raise it
+    with Daemon(tmp_path / "daemon", mosquitto.port, machine=patient) as daemon:
         yield daemon.start()
 
 

@@ -15,7 +15,10 @@ export function alarmBanner(alarms, lead, { isLost, isStale }) {
     return isStale ? [] : [html("p", { class: "calm" }, label("page.level.calm"))];
   }
   const others = alarms.filter((alarm) => alarm !== lead).map((alarm) => chip(alarm, isLost));
-  return [lead && inFull(lead, isLost), others.length > 0 && html("ul", { class: "chips" }, others)];
+  return [
+    lead && inFull(lead, isLost),
+    others.length > 0 && html("ul", { class: "chips" }, others),
+  ];
 }
 
 const marks = (alarm, look) => ({
@@ -57,7 +60,7 @@ function inFull(alarm, isLost) {
       html("p", { class: "evidence" }, alarm.reason),
       html("p", { class: "detail" }, [alarm.detail, alarm.model].filter(Boolean).join(" ")),
       captioned("page.what_to_do", alarm.action),
-      captioned("page.advice", alarm.advice),
+      !isLost && captioned("page.advice", alarm.advice),
     ),
     html(
       "div",

@@ -22,7 +22,9 @@ export function closeDialogs() {
 export function askToShelve(kind, shelve) {
   const dialog = byId("shelving");
   const form = dialog.querySelector("form");
-  byId("shelving-title").textContent = label("page.shelving.title", { kind: label(`kind.${kind}`) });
+  byId("shelving-title").textContent = label("page.shelving.title", {
+    kind: label(`kind.${kind}`),
+  });
   show(
     byId("usual-reasons"),
     USUAL_REASONS.map((key) => html("button", { type: "button" }, label(`page.shelving.${key}`))),
@@ -54,7 +56,15 @@ export function openJournal(lines) {
   const table = html(
     "table",
     {},
-    html("thead", {}, html("tr", {}, headings.map((key) => html("th", {}, label(`page.${key}`))))),
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        headings.map((key) => html("th", {}, label(`page.${key}`))),
+      ),
+    ),
     html("tbody", {}, lines.map(journalRow)),
   );
   show(byId("journal-lines"), lines.length ? table : html("p", {}, label("page.journal.empty")));
@@ -63,5 +73,9 @@ export function openJournal(lines) {
 
 function journalRow({ time, ring, kind, change, detail }) {
   const cells = [time, ring, label(`kind.${kind}`), label(`page.change.${change}`), detail];
-  return html("tr", { "data-change": change }, cells.map((cell) => html("td", {}, cell)));
+  return html(
+    "tr",
+    { "data-change": change },
+    cells.map((cell) => html("td", {}, cell)),
+  );
 }

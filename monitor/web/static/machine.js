@@ -40,8 +40,11 @@ export function drawMachine(machine, isLost, bannerKind) {
 function lastKnown(machine) {
   const topics = Object.entries(machine.topics).map(([kind, topic]) => {
     const level = unconfirmed(topic.level);
-    const words = level === "alarm" ? {} : { reason: "", detail: "", advice: "", model: "" };
-    return [kind, { ...topic, ...words, level, value: null, bars: [], unproven: false }];
+    const words = level === "alarm" ? {} : { reason: "", detail: "", model: "" };
+    return [
+      kind,
+      { ...topic, ...words, level, advice: "", value: null, bars: [], unproven: false },
+    ];
   });
   return {
     ...machine,
@@ -111,7 +114,10 @@ function dataTile({ data_level: level, topics }) {
     return html("li", { id: `tile-${kind}` }, heading, topic.level !== "good" && note(topic));
   });
   const head = html("div", { class: "head" }, html("h2", {}, label("page.data")), verdict(level));
-  return tile("data", "large", { level }, head, html("ul", {}, rows));
+  const inAlarm = DATA_KINDS.map((kind) => topics[kind]).filter((topic) => topic.level === "alarm");
+  const state =
+    inAlarm.length > 0 && inAlarm.every((topic) => topic.state === "shelved") && "shelved";
+  return tile("data", "large", { level, state }, head, html("ul", {}, rows));
 }
 
 const smallTile = (kind, topic) =>

@@ -15,8 +15,9 @@ const COMPLAINT_SHOWN_MS = 6000;
 const asked = new URLSearchParams(location.search);
 let language = asked.get("language") ?? localStorage.getItem("language") ?? "";
 let site = null;
-let latest = null; // { machine, state, atMs }; `machine` is null for the overview
+let latest = null; // { machine, state, atMs, wallMs }; `machine` is null for the overview
 let isAsking = false;
+let hasFailed = false;
 let chosenKind = null;
 let troubleCount = 0;
 let complainedMs = -Infinity;
@@ -26,7 +27,7 @@ const isLost = () =>
   Math.max(performance.now() - latest.atMs, Date.now() - latest.wallMs) > LOST_AFTER_MS;
 
 function chosenMachine() {
-  if (site.machines.length === 1 && !asked.has("machine")) return site.machines[0];
+  if (site.machines.length === 1) return site.machines[0];
   return site.machines.includes(asked.get("machine")) ? asked.get("machine") : null;
 }
 
@@ -37,26 +38,34 @@ function addressOf(machine) {
   return `?${query}`;
 }
 
+async function learnSite() {
+  const wanted = language;
+  const learned = await read("site", wanted);
+  if (site && site.edition !== learned.edition) location.reload();
+  if (language === wanted) language = learned.language;
+  site = learned;
+  useLabels(site);
+}
+
 async function ask() {
   if (isAsking) return;
   isAsking = true;
+  const before = latest;
   try {
-    // A daemon that comes back may have other machines.
-    if (site?.language !== language || (latest && isLost())) {
-      const wanted = language;
-      site = await read("site", wanted);
-      if (language === wanted) language = site.language;
-      useLabels(site);
-    }
+    // A daemon that comes back may have other machines, or be a new release.
+    if (hasFailed || site?.language !== language) await learnSite();
     const machine = chosenMachine();
     const state = await read(machine === null ? "machines" : machinePath(machine), site.language);
     latest = { machine, state, atMs: performance.now(), wallMs: Date.now() };
-  } catch {
-    return; // the age of `latest` tells the driver
-  } finally {
-    isAsking = false;
+    draw();
+    hasFailed = false;
+  } catch (error) {
+    // An answer that cannot be drawn counts as none. The age of `latest` tells the driver.
+    if (!hasFailed) console.warn(error);
+    hasFailed = true;
+    latest = before;
   }
-  draw();
+  isAsking = false;
 }
 
 function draw() {
@@ -95,7 +104,12 @@ function drawFrame(stale, lost, calling) {
   for (const id of ["machine", "position", "open-journal"]) byId(id).hidden = machine === null;
   byId("enable-sound").hidden = !isBlocked();
   byId("stale").hidden = !stale;
-  show(byId("stale"), icon("stale"), html("b", {}, label("page.stale.title")), html("p", {}, stale));
+  show(
+    byId("stale"),
+    icon("stale"),
+    html("b", {}, label("page.stale.title")),
+    html("p", {}, stale),
+  );
   const isComplaining = performance.now() - complainedMs < COMPLAINT_SHOWN_MS;
   const notice = isComplaining ? label("page.not_confirmed") : state.notice;
   byId("notice").hidden = !notice;
@@ -137,10 +151,11 @@ byId("language").addEventListener("click", () => {
 byId("find").addEventListener("input", draw);
 
 function beat() {
-  if (latest && isLost()) draw();
   ask();
+  if (latest && isLost()) draw();
 }
 
 new Worker(new URL("beat.js", import.meta.url)).onmessage = beat;
+setInterval(beat, 2000); // should the worker fail to load
 document.addEventListener("visibilitychange", beat);
 beat();

@@ -14,6 +14,8 @@ const TOPICS = [
   "data",
 ];
 
+let drawn = "";
+
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 const topicName = (topic) => label(topic === "data" ? "page.data" : `kind.${topic}`);
 const isCalling = (machine) => machine.alarms.some((alarm) => alarm.state === "unacknowledged");
@@ -30,9 +32,19 @@ export function drawOverview(overview, isLost, addressOf) {
   const shown = machines
     .filter((machine) => machine.name.toLowerCase().includes(sought))
     .sort((a, b) => rank(a) - rank(b) || byName(a.name, b.name));
-  show(byId("counts"), LEVELS.map((level) => count(level, machines)));
+  show(
+    byId("counts"),
+    LEVELS.map((level) => count(level, machines)),
+  );
   byId("cards").classList.toggle("crowded", isCrowded);
-  show(byId("cards"), shown.map((machine) => card(machine, isCrowded, addressOf(machine.name))));
+  // Hundreds of cards seldom change, and building them on every beat would tire a phone.
+  const picture = JSON.stringify([shown, document.documentElement.lang, addressOf(null)]);
+  if (picture === drawn) return;
+  drawn = picture;
+  show(
+    byId("cards"),
+    shown.map((machine) => card(machine, isCrowded, addressOf(machine.name))),
+  );
 }
 
 function lastKnown(machine) {
@@ -56,12 +68,16 @@ function card(machine, isCrowded, href) {
       href,
       "data-key": machine.name,
       "data-level": machine.level,
-      "data-state": isCalling(machine) && "unacknowledged",
+      "data-state": machine.alarms.find((alarm) => alarm.active)?.state,
     },
     html("div", { class: "head" }, html("h2", {}, machine.name), verdict(machine.level)),
     html("p", { class: "causes" }, [ring, machine.phase].filter(Boolean).join(" · ")),
     isCrowded && html("p", { class: "causes" }, machine.causes),
-    html("ul", {}, TOPICS.map((topic) => topicLine(topic, machine.levels[topic], isCrowded))),
+    html(
+      "ul",
+      {},
+      TOPICS.map((topic) => topicLine(topic, machine.levels[topic], isCrowded)),
+    ),
   );
 }
 
