@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
+import re
 import subprocess
 import sys
+import tomllib
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -134,3 +137,13 @@ def test_apprise_is_not_loaded_without_a_route():
         "check_routes(load_config(None)); sys.exit('apprise' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_routes_in_the_manual_are_accepted(monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "alarms.md").read_text(encoding="utf-8")
+    tables = tomllib.loads(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    for name, address in re.findall(r"^(TBM_NOTIFY_\w+)='(.*)'$", manual, re.MULTILINE):
+        monkeypatch.setenv(name, address)
+    config = Config(machines={"left": {}}, **tables)
+    assert config.notify.routes
+    notifier.check_routes(config)
