@@ -9,6 +9,9 @@ from pydantic import Field, StringConstraints, ValidationInfo, field_validator, 
 from monitor.core.machine import Settings
 from monitor.core.records import Priority
 
+# Where the notifier leaves, for the page, the routes whose last message did not get through.
+FAILING_ROUTES_NOTE = "notify.failing"
+
 # The name goes into that of an environment variable.
 RouteName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_]{1,32}$")]
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from monitor.config import Config
+from monitor.config.people import FAILING_ROUTES_NOTE
 from monitor.config.secrets import read_secret
 from monitor.errors import InputError
 from monitor.live import LiveMonitor
@@ -25,7 +26,6 @@ LOOK_EVERY_S = 1.0
 SAVE_TIMERS_EVERY_S = 30.0
 # On shutdown, a send in flight gets this long: unrecorded, it would go out again after a restart.
 LAST_SEND_S = 3.0
-_FAILING_NOTE = "notify.failing"
 
 
 def check_routes(config: Config) -> None:
@@ -54,15 +54,8 @@ async def run_notifier(live: LiveMonitor, config: Config) -> None:
                 board.update(machine, view.status, monotonic(), lagging=lagging)
             failing = " ".join(route.name for route in routes if route.pacing.failing)
             if failing != published:
-                await live.save_note(_FAILING_NOTE, published := failing)
+                await live.save_note(FAILING_ROUTES_NOTE, published := failing)
             await asyncio.sleep(LOOK_EVERY_S)
-
-
-async def failing_routes(live: LiveMonitor, config: Config) -> list[str]:
-    """The routes whose last message did not get through."""
-    if not config.notify.routes:
-        return []
-    return (await live.load_note(_FAILING_NOTE) or "").split()
 
 
 def _open_service(route: str) -> "PushService":

@@ -13,12 +13,12 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from monitor.config import Config
+from monitor.config.people import FAILING_ROUTES_NOTE
 from monitor.core.alarms import MAX_SHELF_S
 from monitor.core.commands import Acknowledge, Command, Shelve, Unshelve
 from monitor.core.records import AlarmKind
 from monitor.live import LiveMonitor
 from monitor.messages import LANGUAGES, Language
-from monitor.notify.notifier import failing_routes
 from monitor.web.access import Gate
 from monitor.web.presenter import Json, Presenter
 
@@ -89,7 +89,7 @@ class Endpoints:
             registry = CollectorRegistry()
             meaning = "1 while a notification route does not take its messages"
             gauge = Gauge("tbm_notify_route_failing", meaning, ["route"], registry=registry)
-            failing = await failing_routes(self._live, self._config)
+            failing = await self._failing_routes()
             for route in routes:
                 gauge.labels(route).set(route in failing)
             body += generate_latest(registry)
@@ -105,7 +105,7 @@ class Endpoints:
             made_s, overview = self._overviews.get(presenter.language, (-inf, {}))
             if monotonic() - made_s > OVERVIEW_KEPT_S:
                 views = {name: await self._live.view(name) for name in self._config.machines}
-                failing = await failing_routes(self._live, self._config)
+                failing = await self._failing_routes()
                 overview = presenter.overview(views, self._live.health(), failing, _now_ms())
                 self._overviews[presenter.language] = (monotonic(), overview)
         return web.json_response(overview)
@@ -114,7 +114,7 @@ class Endpoints:
         name = self._machine_name(request)
         async with asyncio.timeout(ANSWER_WITHIN_S):
             view = await self._live.view(name)
-            failing = await failing_routes(self._live, self._config)
+            failing = await self._failing_routes()
         presenter = self._presenter(request)
         return web.json_response(
             presenter.machine(name, view, self._live.health(), failing, _now_ms())
@@ -135,6 +135,10 @@ class Endpoints:
             await asyncio.shield(self._live.submit(name, command))
         self._overviews.clear()
         return web.Response(status=204)
+
+    async def _failing_routes(self) -> list[str]:
+        noted = (await self._live.load_note(FAILING_ROUTES_NOTE) or "").split()
+        return [route for route in noted if route in self._config.notify.routes]
 
     def _machine_name(self, request: web.Request) -> str:
         if (name := request.match_info["machine"]) not in self._config.machines:

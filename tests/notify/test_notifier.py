@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from monitor.config import Config
+from monitor.config.people import FAILING_ROUTES_NOTE
 from monitor.core.assessments import Level
 from monitor.core.records import AlarmKind
 from monitor.errors import InputError
@@ -62,9 +63,9 @@ async def test_a_refusing_route_is_retried_and_reported_without_its_address(webh
     hook.status = 503
     async with notifying(live, {"crew": {}}):
         await until(lambda: hook.attempt_count >= 2, "a retry")
-        assert await notifier.failing_routes(live, configured({"crew": {}})) == ["crew"]
+        await until(lambda: live.notes[FAILING_ROUTES_NOTE] == "crew", "the route to be reported")
         hook.status = 200
-        await until(lambda: not live.notes["notify.failing"], "the route to recover")
+        await until(lambda: not live.notes[FAILING_ROUTES_NOTE], "the route to recover")
     assert hook.titles == [DEVIATION_TITLE]
     assert caplog.text.count("did not get through") == 1
     assert TOKEN not in caplog.text + "".join(live.notes.values())
