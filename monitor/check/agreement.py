@@ -21,6 +21,7 @@ _MIN_STRETCHES = 8
 # A rank correlation counts once it is this strong, and this many standard errors from zero.
 _MIN_CORRELATION = 0.25
 _MIN_STANDARD_ERRORS = 2.0
+_TOP_HEAVY_BAR = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,45 +81,60 @@ def _stretches(steps: Iterable[Step]) -> Iterator[list[Step]]:
 
 
 def _steering(axis: Axis, jacks: Jacks, stretches: list[list[Step]]) -> Iterator[Finding]:
-    terms, subject = _AXES[axis], f"{axis} steering"
     table = np.array([_measure(axis, jacks, stretch) for stretch in stretches]).reshape(-1, 3)
     push, by_guidance, by_strokes = table.T
-    with_guidance, with_strokes = _correlation(push, by_guidance), _correlation(push, by_strokes)
-    between = _correlation(by_strokes, by_guidance)
-    swapped = f"the {terms.sides} groups"
-    if with_guidance < 0 and between <= 0 and with_strokes >= 0:
-        text = (
-            f"{terms.angle} turns against the jacks (rank correlation {with_guidance:.2f}): "
-            f"{swapped} are swapped, or {terms.angle} needs flip = true ({terms.convention})"
-        )
-        yield Finding(Verdict.WRONG, subject, text)
-    elif min(with_guidance, with_strokes) < 0 and with_guidance <= 0:
-        text = (
-            "the machine turns against the jack pressures (rank correlation "
-            f"{min(with_guidance, with_strokes):.2f}): the pressures of {swapped} are swapped"
-        )
-        yield Finding(Verdict.WRONG, subject, text)
-    elif between < 0 or with_strokes < 0:
-        text = (
-            f"the strokes turn against {terms.angle}: {swapped} or only their strokes are "
-            f"swapped, or {terms.angle} needs flip = true ({terms.convention})"
-        )
-        yield Finding(Verdict.WRONG, subject, text)
-    elif strongest := max(with_guidance, with_strokes):
-        text = f"the machine turns with the jack pressures (rank correlation {strongest:.2f})"
-        yield Finding(Verdict.OK, subject, text)
-    else:
-        text = f"too little steering to tell whether {swapped} are swapped; try 20 rings of logs"
-        yield Finding(Verdict.UNTESTED, subject, text)
+    # A shield is nose-heavy. If its top seems to push harder, less other evidence is needed.
+    known = push[np.isfinite(push)]
+    top_heavy = axis == "vertical" and known.size > 0 and np.median(known) < -_TOP_HEAVY_BAR
+    errors = _MIN_STANDARD_ERRORS / (2 if top_heavy else 1)
+    between = _correlation(by_strokes, by_guidance, _MIN_STANDARD_ERRORS)
+    verdict, text = _judge(
+        _AXES[axis],
+        _correlation(push, by_guidance, errors),
+        _correlation(push, by_strokes, errors),
+        between,
+    )
+    if top_heavy and verdict is Verdict.UNTESTED:
+        verdict = Verdict.DOUBT
+        text = "the top pushes harder than the bottom, which is rare: are the groups swapped?"
+    yield Finding(verdict, f"{axis} steering", text)
     if between:
-        yield from _angle_scale(terms.angle, by_guidance, by_strokes)
+        yield from _angle_scale(_AXES[axis].angle, by_guidance, by_strokes)
+
+
+def _judge(
+    terms: _AxisTerms, with_guidance: float, with_strokes: float, between: float
+) -> tuple[Verdict, str]:
+    """From how the push correlates with each measure of the turn, and those with each other."""
+    swapped = f"the {terms.sides} groups are swapped"
+    flipped = f"{terms.angle} needs flip = true ({terms.convention})"
+    against = (
+        f"against the jack pressures (rank correlation {min(with_guidance, with_strokes):.2f})"
+    )
+    if with_guidance < 0 and with_strokes >= 0 and between <= 0:
+        return Verdict.WRONG, f"{terms.angle} turns {against}: {swapped}, or {flipped}"
+    if with_strokes < 0 and (with_guidance > 0 or between < 0):
+        return Verdict.WRONG, f"the strokes turn {against}: the strokes of {swapped}"
+    if min(with_guidance, with_strokes) < 0:
+        return Verdict.WRONG, f"the machine turns {against}: the pressures of {swapped}"
+    if between < 0:
+        return Verdict.WRONG, f"the strokes turn against {terms.angle}: {swapped}, or {flipped}"
+    if strongest := max(with_guidance, with_strokes):
+        return Verdict.OK, f"it follows the jack pressures (rank correlation {strongest:.2f})"
+    return Verdict.UNTESTED, f"too little steering to tell whether {swapped}; try 20 rings of logs"
 
 
 def _measure(axis: Axis, jacks: Jacks, stretch: list[Step]) -> tuple[float, float, float]:
-    """Mean pressure difference, and the turn in mm/m a metre by guidance and by strokes."""
-    terms = _AXES[axis]
-    differences = [jacks.pressure_difference_bar(axis, step.means) for step in stretch]
-    known = [difference for difference in differences if difference is not None]
+    """The push in bar, and the turn in mm/m a metre by guidance and by strokes.
+
+    The push is between the two most effective groups: the others would mask a swap of these.
+    """
+    terms, weights = _AXES[axis], jacks.moment_weights[axis]
+    turning, resisting = (
+        max(weights, key=weights.__getitem__),
+        min(weights, key=weights.__getitem__),
+    )
+    pushes = [step.means.get(turning, nan) - step.means.get(resisting, nan) for step in stretch]
     by_guidance = by_strokes = 0.0
     for before, after in pairwise(step.means for step in stretch):
         turn_deg = (after.get(terms.angle, nan) - before.get(terms.angle, nan) + 180) % 360 - 180
@@ -126,7 +142,7 @@ def _measure(axis: Axis, jacks: Jacks, stretch: list[Step]) -> tuple[float, floa
         turn = jacks.turn_mm_m(axis, before, after)
         by_strokes += nan if turn is None else turn
     length_m = (stretch[-1].distance_mm - stretch[0].distance_mm) / 1000
-    mean_bar = sum(known) / len(known) if known else nan
+    mean_bar = sum(pushes) / len(pushes)
     return mean_bar, round(by_guidance / length_m, 6), round(by_strokes / length_m, 6)
 
 
@@ -138,14 +154,14 @@ def _angle_scale(angle: str, by_guidance: Series, by_strokes: Series) -> Iterato
         yield Finding(Verdict.WRONG, angle, text)
 
 
-def _correlation(first: Series, second: Series) -> float:
+def _correlation(first: Series, second: Series, standard_errors: float) -> float:
     """Spearman's, or 0 if chance could explain it."""
     known = np.isfinite(first) & np.isfinite(second)
     count = int(known.sum())
     if count < _MIN_STRETCHES or not np.ptp(first[known]) or not np.ptp(second[known]):
         return 0.0
     correlation = float(np.corrcoef(_ranks(first[known]), _ranks(second[known]))[0, 1])
-    needed = max(_MIN_CORRELATION, _MIN_STANDARD_ERRORS / sqrt(count - 1))
+    needed = max(_MIN_CORRELATION, standard_errors / sqrt(count - 1))
     return correlation if abs(correlation) >= needed else 0.0
 
 

@@ -51,7 +51,7 @@ class ChannelCheck:
             text = "the machine did not bore, so units and stuck sensors could not be tested"
             yield Finding(Verdict.UNTESTED, "readings", text)
         for channel in self._specs:
-            tests = (self._absent, self._signed, self._size, self._invalid, self._still)
+            tests = (self._absent, self._signed, self._still, self._size, self._invalid)
             found = [finding for test in tests if (finding := test(channel))]
             if found:  # one cause shows in several ways, and the first of the worst names it
                 yield max(found, key=lambda finding: finding.verdict)
@@ -103,7 +103,8 @@ class ChannelCheck:
         if not readings.size:
             return None
         if channel in self._bands:
-            return self._outside(channel, float(np.median(readings)), self._bands[channel])
+            usual = float(np.median(readings))
+            return self._outside(channel, usual, self._bands[channel]) or self._low(channel, usual)
         if channel == CHAMBER:
             return self._chamber_size(readings)
         if channel in (PITCH, ROLL, YAW):
@@ -124,6 +125,13 @@ class ChannelCheck:
         )
         return Finding(Verdict.WRONG, "jack groups" if what else channel, text)
 
+    def _low(self, channel: str, usual: float) -> Finding | None:
+        """Torque varies so much with the ground that a tenth of it may still be possible."""
+        if channel != TORQUE or usual >= 3 * self._bands[TORQUE][0]:
+            return None
+        text = f'reads {figure(usual)} kN·m, as only very soft ground gives: is unit = "tf·m"?'
+        return Finding(Verdict.DOUBT, channel, text)
+
     def _chamber_size(self, readings: Series) -> Finding | None:
         usual_bar, thrusts = float(np.median(readings)), self._while_boring(THRUST)
         reads = f"reads {figure(usual_bar)} bar while boring"
@@ -142,11 +150,14 @@ class ChannelCheck:
     def _angle_size(self, channel: str, readings: Series) -> Finding | None:
         spec = self._specs[channel]
         readings = readings[(spec.low <= readings) & (readings <= spec.high)]
-        levels = np.unique(readings)
+        if not readings.size:
+            return None
+        low, high = np.quantile(readings, [0.02, 0.98], method="nearest")  # less any shifted rows
+        levels = np.unique(readings.clip(low, high))
         if levels.size > 1 and (step := np.diff(levels).min()) >= 0.5:
             text = f'moves in steps of {figure(step)}°, too coarse for degrees: is unit = "mm/m"?'
             return Finding(Verdict.WRONG, channel, text)
-        if channel != YAW and levels.size and abs(usual := float(np.median(readings))) > 3.5:
+        if channel != YAW and abs(usual := float(np.median(readings))) > 3.5:
             text = f"reads {figure(usual)}°, which is steep for a tunnel: check its unit"
             return Finding(Verdict.DOUBT, channel, text)
         return None

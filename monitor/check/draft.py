@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from monitor.config.intake import fold_name
 from monitor.config.machine import MachineConfig
 from monitor.config.units import conversion
 from monitor.core import channels
+from monitor.ingest.columns import bracketed_unit
 from monitor.ingest.decoder import read_value
 from monitor.ingest.times import looks_like_time
 
@@ -138,9 +138,9 @@ def _line(channel: str, tag: _Tag, unit: str, band: Band | None) -> str:
 
 
 def _unit_in_name(name: str, channel_unit: str) -> str | None:
-    match = re.search(r"[(\[]([^()\[\]]{1,16})[)\]]\s*$", unicodedata.normalize("NFKC", name))
+    unit = bracketed_unit(name)
     try:
-        return match[1] if match and conversion(match[1], channel_unit) else None
+        return unit if unit and conversion(unit, channel_unit) else None
     except ValueError:
         return None
 

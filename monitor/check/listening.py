@@ -20,7 +20,7 @@ from monitor.config.intake import GatewaySettings, Shape, fold_name
 from monitor.config.services import InfluxSettings, MqttSettings
 from monitor.core.samples import Sample
 from monitor.ingest.decoder import Decoder, read_value
-from monitor.ingest.mapping import ChannelMap, channel_of
+from monitor.ingest.mapping import SIDE_CHANNELS, ChannelMap, channel_of
 from monitor.ingest.payloads import MAX_TAGS, PayloadError, PayloadReader, Update
 
 _MAX_CLOCK_ERROR_S = 120
@@ -67,6 +67,11 @@ class Listener:
                 f"its times are {abs(error_s) / 60:,.0f} min {side} this computer's: "
                 "check timezone and both clocks"
             )
+            yield Finding(Verdict.DOUBT, "feed", text)
+        counts = [n for name, n in self.survey.reading_counts.items() if name not in SIDE_CHANNELS]
+        in_parts = min(counts, default=0) < self.survey.samples.count * 0.8
+        if in_parts and self.survey.machine.gateway.sending == "all":
+            text = 'messages lack some of the tags: set gateway.sends to "parts" or "changes"'
             yield Finding(Verdict.DOUBT, "feed", text)
         period_s, limit_s = self.survey.period_s, self.survey.machine.alarms.data_loss_after_s
         if period_s is None:

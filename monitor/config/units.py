@@ -66,7 +66,7 @@ def _factor(source: str, target: str) -> float | None:
     from pint import PintError
 
     try:
-        source_size, source_root = _registry().get_root_units(source)
+        source_size, source_root = _registry().get_root_units(source.replace("2", "**2"))
     except (PintError, ValueError):
         return None
     target_size, target_root = _registry().get_root_units(target)

@@ -64,10 +64,18 @@ class Assembler:
             return done
         return [*done, (time_ms, self._fresh(time_ms) | readings)]
 
-    def seed(self, readings: Readings) -> None:
-        """Values of unknown age, which only fill slots that never had one."""
+    def seed(self, time_ms: int | None, readings: Readings) -> None:
+        """Values of a retained message, which comes again with every new subscription."""
         for slot, reading in readings.items():
-            self.state.held.setdefault(slot, Held(reading, None))
+            held = self.state.held.get(slot)
+            if held is None:
+                is_news = True
+            elif time_ms is None:
+                is_news = held.expired and held.reading != reading
+            else:
+                is_news = not _is_older(time_ms, held)
+            if is_news:
+                self.state.held[slot] = Held(reading, time_ms)
 
     def close(self) -> list[tuple[int, Readings]]:
         scan, self.state.scan = self.state.scan, None

@@ -1,14 +1,16 @@
 """Finding a log's header, and in it the time and the channels."""
 
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
-from monitor.config.intake import IntakeSettings, fold_name
+from monitor.config.intake import IntakeSettings, TimeSettings, fold_name
 from monitor.errors import InputError
 from monitor.ingest.formats import HEAD_ROWS, Row, Sheet
-from monitor.ingest.mapping import SIDE_CHANNELS, TIME_NAMES, ChannelMap
+from monitor.ingest.mapping import SIDE_CHANNELS, TIME_NAMES, ChannelMap, channel_of
 
 _DATE_NAMES = ("date", "day", "datum", "日期")
 
@@ -35,6 +37,11 @@ def column_key(cell: str, known: Collection[str]) -> str:
     return bare if bare in known else name
 
 
+def bracketed_unit(name: str) -> str | None:
+    match = re.search(r"[(\[]([^()\[\]]{1,16})[)\]]\s*$", unicodedata.normalize("NFKC", name))
+    return match[1] if match else None
+
+
 def find_header(sheet: Sheet, known: Collection[str]) -> tuple[int, Row] | None:
     """The first of the rows that name the most known columns, and its index."""
     best, most = None, 0
@@ -55,22 +62,32 @@ def find_layout(sheet: Sheet, machine: IntakeSettings, channels: ChannelMap) -> 
         return None
     index, header = found
     keys = [column_key(cell, known) for cell in header]
-    slot_columns: dict[str, int] = {}
+    candidates = defaultdict[str, list[int]](list)
     for column, key in enumerate(keys):
-        if (slot := channels.slots.get(key)) and slot_columns.setdefault(slot, column) != column:
-            raise InputError(
-                f"{sheet.name}, row {index + sheet.first_row_number}: two columns are called "
-                f"{header[column].strip()!r}; rename or remove one"
-            )
-    if SIDE_CHANNELS.issuperset(slot_columns):
+        if key in channels.slots:
+            candidates[channels.slots[key]].append(column)
+    if SIDE_CHANNELS.issuperset(candidates):
         return None
-    time_columns = _time_columns(keys, time_names, both=len(machine.time.tag) == 2)
-    return Layout(sheet, header, index, time_columns, slot_columns)
+    layout = Layout(sheet, header, index, _time_columns(keys, time_names, machine.time), {})
+    for slot, columns in candidates.items():
+        exact = [column for column in columns if header[column].strip() in channels.exact_slots]
+        column, *others = exact or columns
+        name = header[column].strip()
+        if others:
+            raise InputError(f"{layout.header_place}: two columns are called {name!r}; rename one")
+        if not exact and not channels.agrees_with_unit(slot, bracketed_unit(name)):
+            raise InputError(
+                f"{layout.header_place}: {name!r} is not in {channels.units[slot]}; give "
+                f"channels.{channel_of(slot)} its unit in the configuration"
+            )
+        layout.slot_columns[slot] = column
+    return layout
 
 
-def _time_columns(keys: list[str], time_names: list[str], both: bool) -> tuple[int, ...]:
-    found = [keys.index(name) for name in time_names if name in keys]
-    if both:
-        return tuple(found) if len(found) == 2 else ()
+def _time_columns(keys: list[str], time_names: list[str], time: TimeSettings) -> tuple[int, ...]:
+    times = [keys.index(name) for name in time_names if name in keys]
     dates = [keys.index(name) for name in _DATE_NAMES if name in keys]
-    return (*[column for column in dates[:1] if column not in found], *found[:1]) if found else ()
+    if len(times) < len(time.tag):
+        return ()
+    columns = times if len(time.tag) == 2 else [*dates[:1], *times[:1]]
+    return tuple(dict.fromkeys(columns))

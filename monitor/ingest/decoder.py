@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 _QUIET_MS = 2_000
 # How near a known time must be to tell the two passes of the repeated hour apart.
 _NEAR_MS = 600_000
-_MAX_TAG_LENGTH = 512
+# A retained message older than this is no sign of life.
+_RECENT_MS = 20_000
+_MAX_TAG_LENGTH = 256
 
 
 @dataclass(slots=True)
@@ -48,13 +50,8 @@ class Decoder:
         self._machine = machine
         self._zone = machine.time.zone or timezone
         self._map = ChannelMap(machine)
-        self._slots = {
-            tag: self._map.slots[fold_name(tag)]
-            for tags in machine.channel_tags().values()
-            for tag in tags
-        }
         self._reader = PayloadReader(name, machine)
-        self._state = _restore(saved, set(self._slots.values()))
+        self._state = _restore(saved, set(self._map.slots.values()))
         self._saved = saved or _STATE.dump_json(self._state)
         self._assembler = Assembler(machine.gateway, self._state.assembly)
         self._heard_ms: int | None = None
@@ -63,7 +60,6 @@ class Decoder:
         self, topic: str, payload: bytes, arrival_ms: int, retained: bool = False
     ) -> list[Sample | Refusal]:
         """Never raises. `retained` is MQTT's flag: the broker kept the message from earlier."""
-        self._heard_ms = arrival_ms
         try:
             updates = self._reader.read(topic, payload)
         except PayloadError as error:
@@ -81,13 +77,14 @@ class Decoder:
             except PayloadError as error:
                 results.append(Refusal(error.reason, str(error)))
                 continue
-            if retained and update.time is Mark.UNTIMED:
-                results += self._take_retained(readings)
+            if retained and (time_ms is None or arrival_ms - time_ms > _RECENT_MS):
+                results += self._take_retained(time_ms, readings)
             elif readings:
                 timed.append((time_ms, readings))
         if len(timed) > 1:
             timed.sort(key=lambda item: item[0] or arrival_ms)
         for time_ms, readings in timed:
+            self._heard_ms = arrival_ms
             results += self._samples(self._assembler.add(time_ms, arrival_ms, readings))
         return results
 
@@ -115,13 +112,13 @@ class Decoder:
         if len(update.tags) > MAX_TAGS:
             raise PayloadError("too_many_tags", f"{len(update.tags):,} tags, over {MAX_TAGS:,}")
         readings: Readings = {}
+        exact_slots = self._map.exact_slots
         for tag, value in update.tags.items():
-            slot = self._slots.get(tag)
-            if slot is None and len(tag) <= _MAX_TAG_LENGTH:
-                slot = self._map.slots.get(_folded(tag))
-            if slot is not None:
+            if slot := exact_slots.get(tag):
                 is_plain = type(value) is float and isfinite(value)
                 readings[slot] = value if is_plain else read_value(value)
+            elif len(tag) <= _MAX_TAG_LENGTH and (slot := self._map.slots.get(_folded(tag))):
+                readings.setdefault(slot, read_value(value))
         # Other shapes spread a machine over many messages, of which some rightly hold no channel.
         if not readings and self._machine.gateway.sending == "all":
             raise PayloadError("no_channels", f"no mapped tag among {shorten(list(update.tags))}")
@@ -152,20 +149,18 @@ class Decoder:
             except RepeatedHour as hour:
                 time_ms = _nearest_pass(hour, (self._state.recent_ms, arrival_ms))
         except TimeError as error:
-            shown = shorten(stamp) if isinstance(stamp, str | float) else type(stamp).__name__
-            if isinstance(stamp, int) and abs(stamp) < 1e30:
-                shown = str(stamp)
-            raise PayloadError("bad_time", f"the time {shown} {error}") from None
+            raise PayloadError("bad_time", f"the time {shorten(stamp)} {error}") from None
         if abs(time_ms - self._state.recent_ms) > _NEAR_MS // 2:
             self._state.recent_ms = time_ms
         return time_ms
 
-    def _take_retained(self, readings: Readings) -> list[Refusal]:
-        """The last change of a steady tag is worth having, but is no sign of life."""
-        if self._machine.gateway.sending == "changes":
-            self._assembler.seed(readings)
+    def _take_retained(self, time_ms: int | None, readings: Readings) -> list[Refusal]:
+        """It makes no sample. A steady tag's last change, or a dated fix, is still worth having."""
+        is_fix = time_ms is not None and SIDE_CHANNELS.issuperset(readings)
+        if is_fix or self._machine.gateway.sending == "changes":
+            self._assembler.seed(time_ms, readings)
             return []
-        return [Refusal("retained", "an old message without a time, kept by the broker")]
+        return [Refusal("retained", "an old message that the broker had kept")]
 
     def _samples(self, scans: list[tuple[int, Readings]]) -> list[Sample | Refusal]:
         samples: list[Sample | Refusal] = []

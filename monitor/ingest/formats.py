@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from monitor.config.encodings import encoding_of
 from monitor.errors import InputError
 from monitor.ingest.payloads import MAX_MESSAGE_BYTES, MAX_TAGS, PayloadError, flatten, parse_json
 
@@ -21,6 +22,7 @@ _DELIMITERS = ",;\t|"
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 _EXCEL_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 SUFFIXES = {".csv", ".tsv", ".txt", ".tab", ".parquet", *_JSON_SUFFIXES, *_EXCEL_SUFFIXES}
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _HEAD_BYTES = 256_000
 _MAX_LINES_IN_CELL = 50
 _FRAME_ROWS = 4096
@@ -48,7 +50,8 @@ def open_sheets(path: Path, encoding: str | None = None, under: str | None = Non
         return _excel_sheets(path)
     if head.startswith(b"PAR1"):
         return [Sheet(str(path), partial(_parquet_rows, path), first_row_number=0)]
-    encoding = _encoding(head, encoding)
+    if not encoding or head.startswith(_BYTE_ORDER_MARKS):
+        encoding = encoding_of(head)
     text = head.decode(encoding, "replace")
     if path.suffix.lower() in _JSON_SUFFIXES or text.lstrip().startswith('{"'):
         read = _json_array if text.lstrip().startswith("[") else _json_lines
@@ -57,24 +60,9 @@ def open_sheets(path: Path, encoding: str | None = None, under: str | None = Non
     return [Sheet(str(path), partial(_text_rows, path, encoding, delimiter), delimiter=delimiter)]
 
 
-def _encoding(head: bytes, configured: str | None) -> str:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if configured and not head.startswith(codecs.BOM_UTF8):
-        return configured
-    # GBK is tried by its core, GB 2312: all of GBK would also accept most Western text.
-    for test, encoding in [("utf-8", "utf-8-sig"), ("gb2312", "gb18030")]:
-        try:
-            codecs.getincrementaldecoder(test)().decode(head)
-        except UnicodeDecodeError:
-            continue
-        return encoding
-    return "cp1252"
-
-
 def _delimiter(text: str) -> str:
     """The one that gives the most cells in rows of equal width, the header among them."""
-    lines = text.splitlines()[: 2 * HEAD_ROWS]
+    lines = text.splitlines()[:HEAD_ROWS]
 
     def score(delimiter: str) -> tuple[int, int]:
         try:
@@ -84,7 +72,7 @@ def _delimiter(text: str) -> str:
         # Decimal commas also split rows evenly, but they never split the header.
         return len(widths), sum(widths)
 
-    return max(_DELIMITERS, key=score)
+    return max([each for each in _DELIMITERS if each in text], key=score, default=",")
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
@@ -99,8 +87,7 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _text_rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
-    lines = _without_torn_cell(_lines(path, encoding), delimiter)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(_lines(path, encoding), delimiter=delimiter, skipinitialspace=True)
     first_line = 1
     try:
         for row in reader:
@@ -110,16 +97,6 @@ def _text_rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
             first_line = reader.line_num + 1
     except csv.Error:
         raise InputError(f'{path}, line {first_line}: a quote (") is never closed') from None
-
-
-def _without_torn_cell(lines: Iterator[str], delimiter: str) -> Iterator[str]:
-    """A logger that loses power stops in the middle of a number, which must not be read."""
-    before = ""
-    for line in lines:
-        if line[-1] not in "\r\n" and 3 < line.count(delimiter) + 1 < before.count(delimiter) + 1:
-            yield line.rpartition(delimiter)[0]
-        else:
-            yield (before := line)
 
 
 def _json_lines(path: Path, encoding: str) -> Iterator[object]:

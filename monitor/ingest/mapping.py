@@ -15,7 +15,18 @@ BAD_QUALITY = "bad_quality"
 # What a guidance system may send by itself. Without anything from the PLC it makes no sample.
 SIDE_CHANNELS = GUIDANCE | {RING}
 # Tried in this order when the configuration names no time tag.
-TIME_NAMES = ("time", "timestamp", "datetime", "date/time", "ts", "时间", "日期时间", "采集时间")
+TIME_NAMES = (
+    "time",
+    "timestamp",
+    "datetime",
+    "date/time",
+    "ts",
+    "zeit",
+    "uhrzeit",
+    "时间",
+    "日期时间",
+    "采集时间",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,21 +42,29 @@ class ChannelMap:
     """Each tag fills one slot, which has its channel's name unless sensors share the channel."""
 
     def __init__(self, machine: IntakeSettings) -> None:
-        specs = channel_specs(machine.groups)
-        self.slots: dict[str, str] = {}  # folded tag → slot
+        self._specs = specs = channel_specs(machine.groups)
+        self.exact_slots: dict[str, str] = {}  # tag → slot
         self.units: dict[str, str] = {}  # slot → the unit of its tag
         self._rules: list[_Rule] = []
         self._chamber_slots: list[str] = []
-        self._chamber = specs[CHAMBER]
         for channel, tags in machine.channel_tags().items():
             slots = [channel] if len(tags) == 1 else [f"{channel}:{tag}" for tag in tags]
-            self.slots.update(zip(map(fold_name, tags), slots, strict=True))
+            self.exact_slots.update(zip(tags, slots, strict=True))
             if len(slots) > 1:
                 self._chamber_slots = slots
             source = machine.channels.get(channel, ChannelSource())
             self.units.update(dict.fromkeys(slots, source.unit or specs[channel].unit))
             rules = (_rule(slot, source, specs[channel].unit) for slot in slots)
             self._rules += [rule for rule in rules if rule != _Rule(rule.slot)]
+        self.slots = {fold_name(tag): slot for tag, slot in self.exact_slots.items()}
+
+    def agrees_with_unit(self, slot: str, remark: str | None) -> bool:
+        """False only if the remark is a unit for this channel, and not the configured one."""
+        own = self._specs[channel_of(slot)].unit
+        try:
+            return not remark or conversion(remark, own) == conversion(self.units[slot], own)
+        except ValueError:
+            return True
 
     def sample(self, time_ms: int, values: dict[str, float], invalid: dict[str, str]) -> Sample:
         """Converts finite readings by slot, in place."""
@@ -67,15 +86,20 @@ class ChannelMap:
 
     def _combine_chamber(self, values: dict[str, float], invalid: dict[str, str]) -> None:
         """The mean of the working sensors: one sentinel must not spoil the others."""
-        readings = [values.pop(slot) for slot in self._chamber_slots if slot in values]
-        reasons = [invalid.pop(slot) for slot in self._chamber_slots if slot in invalid]
-        working = [value for value in readings if self._chamber.low <= value <= self._chamber.high]
+        spec = self._specs[CHAMBER]
+        total, working = 0.0, 0
+        for slot in self._chamber_slots:
+            reading = values.pop(slot, None)
+            if reading is not None and spec.low <= reading <= spec.high:
+                total, working = total + reading, working + 1
+            elif reading is not None:
+                values[CHAMBER] = reading  # if it stays, the pipeline calls it out of range
+            elif slot in invalid:
+                invalid[CHAMBER] = invalid.pop(slot)
         if working:
-            values[CHAMBER] = sum(working) / len(working)
-        elif readings:
-            values[CHAMBER] = readings[0]  # for the pipeline to call out of range
-        elif reasons:
-            invalid[CHAMBER] = reasons[0]
+            values[CHAMBER] = total / working
+        if invalid and CHAMBER in values:
+            invalid.pop(CHAMBER, None)
 
 
 def channel_of(slot: str) -> str:

@@ -1,12 +1,11 @@
 """The payloads of each make of gateway, taken apart into updates of tags."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import Annotated, Any, NotRequired
 
-from pydantic import Field, TypeAdapter
+from pydantic import FailFast, Field, TypeAdapter
 from pydantic_core import from_json
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
@@ -15,7 +14,9 @@ from monitor.ingest.mapping import TIME_NAMES
 
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_NESTING = 16
-MAX_TAGS = 10_000
+MAX_TAGS = 10_000  # at one time
+MAX_OBJECTS = 20_000
+MAX_VALUES = 100_000
 
 
 class Mark(Enum):
@@ -47,7 +48,7 @@ class _KepwareValue(TypedDict):
 
 class _Kepware(TypedDict):
     timestamp: Any
-    values: list[_KepwareValue]
+    values: Annotated[list[_KepwareValue], FailFast()]
 
 
 class _NeuronTag(TypedDict):
@@ -61,7 +62,7 @@ class _Neuron(TypedDict):
     node: NotRequired[str]
     values: NotRequired[dict[str, Any]]
     errors: NotRequired[dict[str, Any]]
-    tags: NotRequired[list[_NeuronTag]]
+    tags: NotRequired[Annotated[list[_NeuronTag], FailFast()]]
 
 
 class _ThingsBoardEntry(TypedDict):
@@ -79,8 +80,8 @@ class _TelegrafMetric(TypedDict):
 _FLAT = TypeAdapter(dict[str, Any])
 _KEPWARE = TypeAdapter(_Kepware)
 _NEURON = TypeAdapter(_Neuron)
-_THINGSBOARD = TypeAdapter(dict[str, list[_ThingsBoardEntry]])
-_TELEGRAF = TypeAdapter(list[_TelegrafMetric])
+_THINGSBOARD = TypeAdapter(dict[str, Annotated[list[_ThingsBoardEntry], FailFast()]])
+_TELEGRAF = TypeAdapter[list[_TelegrafMetric]](Annotated[list[_TelegrafMetric], FailFast()])
 
 
 class PayloadReader:
@@ -98,6 +99,13 @@ class PayloadReader:
         """Raises PayloadError, or pydantic's ValidationError for another shape."""
         if len(payload) > MAX_MESSAGE_BYTES:
             raise PayloadError("too_large", f"{len(payload):,} bytes, over {MAX_MESSAGE_BYTES:,}")
+        # Counted before parsing, because tiny values cost far more to parse than their bytes.
+        if len(payload) > MAX_OBJECTS and (
+            payload.count(b"{") > MAX_OBJECTS or payload.count(b",") > MAX_VALUES
+        ):
+            raise PayloadError(
+                "too_large", f"over {MAX_OBJECTS:,} objects or {MAX_VALUES:,} values"
+            )
         if not payload:
             raise PayloadError("empty", "the message has no payload")
         match self._gateway.shape:
@@ -147,7 +155,7 @@ class PayloadReader:
         for metric in _TELEGRAF.validate_python(metrics):
             tags = metric["fields"]
             # Its OPC UA inputs add the status as text, which ends in the code; 0x0 is good.
-            quality = tags.pop("Quality", None)
+            quality = tags.pop("Quality", None) or tags.pop("quality", None)
             if isinstance(quality, str) and not quality.endswith("(0x0)"):
                 tags = dict.fromkeys(tags, Mark.BAD_QUALITY)
             names = [metric.get("name", ""), *map(str, metric.get("tags", {}).values())]
@@ -213,24 +221,27 @@ def _take(tags: dict[str, Any], names: tuple[str, ...]) -> object:
 
 
 def _kepware(message: _Kepware) -> list[Update]:
-    """`t` is when a tag last changed, so it dates a value only where a message holds several."""
-    entries = sorted(
-        {(entry["id"], entry.get("t", 0.0)): entry for entry in message["values"]}.items(),
-        key=lambda item: item[0][1],
-    )
-    seen: Counter[str] = Counter()
+    """`t` is when a tag last changed, so it dates values only in a message of several scans."""
+    distinct = {(entry.get("t", 0.0), entry["id"]): entry for entry in message["values"]}
+    changes = sorted(distinct)
+    second_scan_ms = _first_repeat_ms(changes)
     updates = [Update(message["timestamp"], {})]
-    first_repeat_ms = None
-    for (tag, changed_ms), _ in entries:
-        seen[tag] += 1
-        if seen[tag] > 1:
-            first_repeat_ms = changed_ms
-            break
-    for (tag, changed_ms), entry in entries:
-        if first_repeat_ms is not None and changed_ms != updates[-1].time:
-            if changed_ms >= first_repeat_ms:
+    for changed_ms, tag in changes:
+        if second_scan_ms is not None and changed_ms != updates[-1].time:
+            if changed_ms >= second_scan_ms:
                 updates.append(Update(changed_ms, {}))
-            updates[-1].time = changed_ms
+            else:  # the first scan is as new as its newest change
+                updates[-1].time = changed_ms
+        entry = distinct[changed_ms, tag]
         good = entry.get("q", True) in (True, 192, "true")  # 192 is OPC's code for good
         updates[-1].tags[tag] = entry.get("v") if good else Mark.BAD_QUALITY
     return updates
+
+
+def _first_repeat_ms(changes: list[tuple[float, str]]) -> float | None:
+    seen = set()
+    for changed_ms, tag in changes:
+        if tag in seen:
+            return changed_ms
+        seen.add(tag)
+    return None

@@ -43,7 +43,7 @@ class RowReader:
 
     def chunks(self, slots: list[str]) -> Iterator[tuple[Rows, list[Refusal]]]:
         """In the file's order. A cell is finite, EMPTY or UNREADABLE."""
-        body = body_rows(self._layout)
+        body = _without_torn_cell(body_rows(self._layout))
         chunk_rows = max(64, _CHUNK_CELLS // len(self._layout.header))
         kept = refused = 0
         first_refusal = ""
@@ -112,6 +112,18 @@ class RowReader:
             return UNREADABLE
         number = parse_number(cell.rstrip().removesuffix(unit), self._mark)
         return number if number is not None and isfinite(number) else UNREADABLE
+
+
+def _without_torn_cell(rows: Iterator[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
+    """A logger that loses power ends on a short row, perhaps in the middle of a number."""
+    last, width = next(rows, None), 0
+    if last is None:
+        return
+    for following in rows:
+        yield last
+        last, width = following, len(last[1])
+    number, row = last
+    yield number, row[:-1] if len(row) < width and row is not BROKEN_ROW else row
 
 
 def _decimal_mark(layout: Layout) -> DecimalMark:

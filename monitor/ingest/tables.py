@@ -7,7 +7,7 @@ from pathlib import Path
 from monitor.config.intake import fold_name
 from monitor.errors import InputError
 from monitor.ingest.columns import column_key, find_header
-from monitor.ingest.formats import Row, Sheet, open_sheets
+from monitor.ingest.formats import BROKEN_ROW, Row, Sheet, open_sheets
 
 MAX_ROWS = 100_000
 
@@ -45,7 +45,10 @@ def _body(
         enumerate(sheet.rows(), sheet.first_row_number), header_index + 1, None
     ):
         cells = [cell.strip() for cell in row]
-        if not any(cells) or row == header:
+        if row is BROKEN_ROW:
+            raise InputError(f"{sheet.name}, row {number}: not a JSON object")
+        is_rule = not "".join(cells).strip("-=_*:~` ")
+        if is_rule or row == header:
             continue
         if len(rows) == MAX_ROWS:
             raise InputError(f"{sheet.name}: over {MAX_ROWS:,} rows")

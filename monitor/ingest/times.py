@@ -17,7 +17,7 @@ _EXCEL_DAYS_TO_1970 = 25_569
 _MAX_LENGTH = 80
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?|(星期|周)[一二三四五六日天]")
-_UP_TO_MINUTES = re.compile(r"(.*?)[\s,t_@-]*(上午|下午)?\s*(?<!\d)(\d\d?):(\d\d)")
+_UP_TO_MINUTES = re.compile(r"(.*?)[\s,t_@-]*(上午|下午)?\s*(?<!\d)(\d\d?):(\d\d?)")
 _AFTER_MINUTES = re.compile(
     r"(?::(\d\d?)(?:[.,:](\d+))?)?\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?"
 )
@@ -116,6 +116,8 @@ def _year_month_day(parts: list[str], order: DateOrder | None) -> tuple[int, int
 def _from_text(stamp: str, zone: ZoneInfo, order: DateOrder | None) -> int:
     # Both halves repeat from row to row, so each is parsed once and then looked up.
     cut = stamp.find(":") + 3
+    if stamp[cut - 1 : cut] == ":":  # minutes without their leading zero
+        cut -= 1
     minute_ms, hour = _up_to_minutes(stamp[:cut], order)
     within_ms, half_day, offset_ms = _after_minutes(stamp[cut:])
     if half_day and hour <= 12:

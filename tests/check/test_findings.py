@@ -1,0 +1,120 @@
+"""What `check` makes of a simulated drive with one thing wrong."""
+
+from itertools import islice
+
+import pytest
+
+from monitor.check.agreement import check_agreement
+from monitor.check.channels import ChannelCheck
+from monitor.check.findings import Verdict
+from monitor.check.outputs import check_feed, possible_outputs
+from monitor.check.survey import Survey, Thinned
+from monitor.core.samples import Sample
+from simulators.drive import Drive
+from tests.ingest.sites import T0, machine
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return list(Drive("healthy", seed=0, rings=20, period_s=40))
+
+
+def survey_of(rows, change=lambda row: row):
+    survey = Survey(machine())
+    for row in map(change, rows):
+        values = {channel: value for channel, value in row.items() if channel != "time"}
+        survey.add([Sample(row["time"], values)])
+        survey.reading_counts.update(values.keys())
+    survey.finish()
+    return survey
+
+
+def objections(rows, change=lambda row: row, least=Verdict.WRONG):
+    survey = survey_of(rows, change)
+    findings = [*check_feed(survey), *ChannelCheck(survey).findings(), *check_agreement(survey)]
+    return {each.subject: each.text for each in findings if each.verdict >= least}
+
+
+def scaled(prefix, factor):
+    return lambda row: {k: v * factor if k.startswith(prefix) else v for k, v in row.items()}
+
+
+def swapped(*kinds):
+    others = {}
+    for kind, unit in [("jack", "bar"), ("stroke", "mm")]:
+        top, bottom = f"{kind}_top_{unit}", f"{kind}_bottom_{unit}"
+        others |= {top: bottom, bottom: top} if kind in kinds else {}
+    return lambda row: {others.get(name, name): value for name, value in row.items()}
+
+
+def without(*prefixes):
+    return lambda row: {name: value for name, value in row.items() if not name.startswith(prefixes)}
+
+
+def test_a_right_configuration_passes(rows):
+    assert objections(rows) == {}
+    assert {finding.verdict for finding in check_agreement(survey_of(rows))} == {Verdict.OK}
+
+
+@pytest.mark.parametrize("factor", [0.001, 0.1, 10, 1000])
+@pytest.mark.parametrize("channel", ["thrust_kn", "speed_mm_min", "torque_knm", "rpm", "jack"])
+def test_a_unit_off_by_ten_or_a_thousand(rows, channel, factor):
+    # A tenth of the torque in rock is what a slurry shield needs in silt.
+    least = Verdict.DOUBT if (channel, factor) == ("torque_knm", 0.1) else Verdict.WRONG
+    found = objections(rows[:800], scaled(channel, factor), least)
+    assert any(subject.startswith(channel) or channel in text for subject, text in found.items())
+
+
+def test_the_unit_that_would_fit_is_named(rows):
+    found = objections(rows[:800], scaled(("torque", "thrust"), 0.001))
+    assert 'unit = "MN·m" would fit' in found["torque_knm"]
+    assert 'unit = "MN" would fit' in found["thrust_kn"]
+
+
+@pytest.mark.parametrize(
+    ("change", "subject", "text"),
+    [
+        (scaled("stroke", 0.1), "stroke_top_mm", "times as far"),
+        (scaled("chamber", 30), "chamber_bar", "more than all the thrust"),
+        (scaled("pitch", 10), "pitch_deg", "check its unit"),
+        (scaled("rpm", -1), "rpm", "signed = true"),
+        (scaled("pitch", -1), "vertical steering", "flip = true"),
+        (scaled("yaw", -1), "horizontal steering", "flip = true"),
+        (swapped("jack"), "vertical steering", "pressures of the top and bottom groups"),
+        (swapped("stroke"), "vertical steering", "strokes of the top and bottom groups"),
+        (swapped("jack", "stroke"), "vertical steering", "top and bottom groups are swapped"),
+        (lambda row: row | {"torque_knm": 2400.0}, "torque_knm", "stuck at 2,400"),
+        (lambda row: row | {"ring": 1.0}, "ring", "stuck at 1"),
+        (scaled(("pitch", "roll"), 0), "pitch_deg", "stuck at 0"),
+    ],
+)
+def test_a_fault_is_found(rows, change, subject, text):
+    assert text in objections(rows, change)[subject]
+
+
+def test_a_standing_machine_proves_nothing():
+    idle = {"thrust_kn": 9000.0, "speed_mm_min": 0.1, "torque_knm": 2.0, "rpm": 0.0}
+    survey = survey_of([idle | {"time": T0 + 1000 * second} for second in range(60)])
+    assert [finding.verdict for finding in ChannelCheck(survey).findings()] == [Verdict.UNTESTED]
+
+
+def test_a_coarse_feed_is_told_why(rows):
+    assert "every 120 s is too coarse" in objections(islice(rows, 0, None, 3))["feed"]
+
+
+def test_a_missing_channel_disables_only_what_needs_it(rows):
+    assert possible_outputs(survey_of(rows[:100], without("ring", "speed", "jack_left"))) == {
+        "rings": "yes: counted by stroke resets",
+        "cutters": "yes",
+        "vertical steering": "yes",
+        "horizontal steering": "no: needs jack_left_bar",
+        "steering reserve": "no: needs jack_left_bar",
+        "deviation": "yes",
+    }
+
+
+def test_a_long_survey_is_thinned_evenly():
+    thinned = Thinned(limit=10)
+    for number in range(100):
+        thinned.add(number)
+    assert thinned.items == list(range(0, 100, 16))

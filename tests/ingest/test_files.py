@@ -1,0 +1,262 @@
+import json
+import random
+import resource
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+
+from monitor.core.records import Refusal
+from monitor.core.samples import Sample
+from monitor.errors import InputError
+from monitor.ingest.tables import read_small_table
+from tests.ingest.sites import T0, Gateway, read, utc_ms, write
+
+CLEAN = (
+    "time,ring,thrust_kn,pitch_deg\n"
+    "2024-03-25 14:00:00,7,12000.5,-0.25\n"
+    "2024-03-25 14:00:01,7,12100,-0.5\n"
+)
+EXPECTED = [
+    Sample(T0, {"ring": 7, "thrust_kn": 12000.5, "pitch_deg": -0.25}),
+    Sample(T0 + 1000, {"ring": 7, "thrust_kn": 12100, "pitch_deg": -0.5}),
+]
+HEADER, BODY = CLEAN.split("\n", 1)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+SAVED_AGAIN = {
+    "windows lines": CLEAN.replace("\n", "\r\n"),
+    "old mac lines": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and decimal commas": GERMAN.replace(";", "\t"),
+    "semicolons": "sep=;\n" + GERMAN,
+    "grouped thousands": GERMAN.replace("12000", "12.000").replace("12100", "12.100"),
+    "quoted thousands": CLEAN.replace("12000.5", '"12,000.5"').replace("12100", '"12,100"'),
+    "title": "Shift log; left tunnel\nTime,14:00\nRing,7\n\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n", "\n,,,\n\n  \n"),
+    "units row": f"{HEADER}\n,,kN,°\n{BODY}",
+    "units in cells": CLEAN.replace("12100", "12100 kN"),
+    "header again": CLEAN.replace("-0.25\n", f"-0.25\n{HEADER}\n"),
+    "header respelled": f" Time , RING,Thrust kN (kN),pitch-deg [°]\n{BODY}",
+    "trailing separator": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "date and time": "Date," + CLEAN.replace(" 14", ",14"),
+    "day first": CLEAN.replace("2024-03-25", "25/03/2024"),
+    "newest first": "\n".join([HEADER, *reversed(BODY.splitlines())]),
+}
+
+
+def log(times, header="time,thrust_kn"):
+    return "\n".join([header, *(f"{time},{row}" for row, time in enumerate(times))]) + "\n"
+
+
+def times_of(items):
+    return [item.time_ms for item in items]
+
+
+@pytest.mark.parametrize("way", SAVED_AGAIN)
+def test_a_file_saved_another_way_reads_the_same(tmp_path, way):
+    assert read(write(tmp_path / "log.csv", SAVED_AGAIN[way])) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("tag", "encoding"),
+    [
+        *[("总推进力", encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "gbk")],
+        ("总推进力合计值㎏", "gbk"),
+        ("Poussée kN·m", "cp1252"),
+    ],
+)
+def test_encodings(tmp_path, tag, encoding):
+    path = write(tmp_path / "log.xls", CLEAN.replace("thrust_kn", tag), encoding)
+    assert read(path, config=f'channels.thrust_kn = "{tag}"') == EXPECTED
+
+
+def test_another_encoding_can_be_configured(tmp_path):
+    path = write(tmp_path / "log.csv", CLEAN.replace("thrust_kn", "Усилие"), "cp1251")
+    assert read(path, config='channels.thrust_kn = "Усилие"\nfiles.encoding = "cp1251"') == EXPECTED
+
+
+def test_a_workbook_with_a_cover_sheet_and_the_date_apart(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        book.add_worksheet("Cover").write(0, 0, "Shift log")
+        book.add_worksheet("Empty")
+        sheet = book.add_worksheet("Data")
+        sheet.write_row(2, 1, ["Date", "Time", 100005])
+        start = datetime.fromisoformat("2024-03-25 14:00:00.250")
+        sheet.write_datetime(3, 1, start.date(), book.add_format({"num_format": "dd/mm/yy"}))
+        sheet.write_datetime(3, 2, start.time(), book.add_format({"num_format": "hh:mm"}))
+        sheet.write(3, 3, 0.123456789012345)
+    samples = read(tmp_path / "log.xlsx", config="channels.thrust_kn = 100005")
+    assert samples == [Sample(T0 + 250, {"thrust_kn": 0.123456789012345})]
+
+
+def test_parquet_keeps_its_zone_and_may_hold_other_things(tmp_path):
+    time = datetime(2024, 3, 25, 22, tzinfo=ZoneInfo("Asia/Shanghai"))
+    table = pl.DataFrame({"time": [time], "rpm": [2.5], "blob": [b"\xff"], "list": [[1]]})
+    table.write_parquet(tmp_path / "log[1].parquet")
+    assert read(tmp_path / "log[1].parquet") == [Sample(T0, {"rpm": 2.5})]
+
+
+def test_json_as_lines_or_as_an_array(tmp_path):
+    records = [{"time": sample.time_ms, **sample.values} for sample in EXPECTED]
+    assert read(write(tmp_path / "a.json", json.dumps(records, indent=2))) == EXPECTED
+    lines = f'{json.dumps(records[0])}\n\n{{"time": 17\n{json.dumps(records[1])}\n'
+    refusal, *samples = read(write(tmp_path / "a.jsonl", lines))
+    assert samples == EXPECTED
+    assert refusal.detail.endswith("a.jsonl, row 3: not a JSON object")
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "nan", "1e999", "TRUE", "n/a"])
+def test_a_bad_cell_spoils_only_itself(tmp_path, cell):
+    first, second = read(write(tmp_path / "a.csv", CLEAN.replace("12100,-0.5", f"{cell},")))
+    assert first == EXPECTED[0]
+    assert second == Sample(T0 + 1000, {"ring": 7}, {"thrust_kn": "not_a_number"})
+
+
+def test_a_bad_row_is_refused_by_its_number(tmp_path):
+    text = CLEAN + "yesterday,7,1,1\n2024-03-25 14:00:03,7,12,100,-0.5\n"
+    late, wide, *samples = read(write(tmp_path / "a.csv", text))
+    assert samples == EXPECTED
+    assert (late.reason, wide.reason) == ("bad_time", "bad_row")
+    assert "a.csv, row 4: the time 'yesterday'" in late.detail
+
+
+def test_a_number_torn_by_a_power_cut_is_not_read(tmp_path):
+    samples = read(write(tmp_path / "a.csv", CLEAN + "2024-03-25 14:00:02,7,12"))
+    assert samples[-1].values == {"ring": 7}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("2024-03-25", "03/04/2024"), "row 2: '03/04/2024 14:00:00' may be day"),
+        (f"time;thrust_kn\n{T0};12\n{T0 + 1};1.234\n", "row 3: '1.234' may have a decimal"),
+        (f'time,thrust_kn\n{T0},"1,234"\n', "row 2: '1,234' may have a decimal"),
+        (log(["2024-03-25 14:00"] * 60), "drops the seconds"),
+        (log(range(100)), "row 2: the time '0' is no time"),
+        (CLEAN.replace("time", "when"), "row 1: no column 'time'"),
+        (CLEAN.replace("pitch_deg", "thrust_kn"), "two columns are called 'thrust_kn'"),
+        (CLEAN.replace("thrust_kn", "thrust_kn (MN)"), "is not in kN"),
+        (CLEAN + '"open\n' + BODY * 40, "line 4: a quote"),
+        (HEADER, "no rows of data"),
+        ("", "empty, or no header"),
+        ("PK\x03\x04 cut off", "not a readable workbook"),
+        ("PAR1 cut off", "not readable as Parquet"),
+        ("x" * 2_000_000, "a line is over"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_an_ambiguous_or_unusable_file_gets_a_message(tmp_path, text, message):
+    with pytest.raises(InputError, match=r"a\.csv") as error:
+        read(write(tmp_path / "a.csv", text))
+    assert message in str(error.value)
+
+
+def test_doubts_are_settled_by_the_configuration(tmp_path):
+    path = write(tmp_path / "a.csv", "time;thrust_kn\n03/04/2024 10:00:00;1.234\n")
+    [sample] = read(path, config='time.date_order = "mdy"\nfiles.decimal = ","')
+    assert sample == Sample(utc_ms(2024, 3, 4, 10), {"thrust_kn": 1234})
+
+
+def test_a_later_file_shows_the_order_of_the_dates(tmp_path):
+    write(tmp_path / "a.csv", log(["03/04/2024 10:00:00"]))
+    write(tmp_path / "b.csv", log(["13/04/2024 10:00:00"]))
+    assert times_of(read(tmp_path)) == [utc_ms(2024, 4, 3, 10), utc_ms(2024, 4, 13, 10)]
+
+
+def autumn_night(tmp_path, minutes):
+    """Berlin's clocks go back 60 minutes after the night's start, at 01:00 UTC."""
+    start = datetime(2024, 10, 27, tzinfo=ZoneInfo("UTC"))
+    instants = [start + timedelta(minutes=minute) for minute in minutes]
+    local = [f"{instant.astimezone(ZoneInfo('Europe/Berlin')):%F %T}" for instant in instants]
+    samples = read(write(tmp_path / "a.csv", log(local)), config='time.zone = "Europe/Berlin"')
+    by_row = sorted(samples, key=lambda sample: sample.values["thrust_kn"])
+    return times_of(by_row), [round(instant.timestamp() * 1000) for instant in instants]
+
+
+@pytest.mark.parametrize(
+    "minutes",
+    [range(-5, 125), range(125, -5, -1), range(50, 70), range(-5, 30), range(90, 125)],
+    ids=str,
+)
+def test_the_repeated_hour_is_settled_by_the_order_of_the_rows(tmp_path, minutes):
+    found, expected = autumn_night(tmp_path, minutes)
+    assert found == expected
+
+
+@pytest.mark.parametrize("minutes", [range(70, 100), [*range(-5, 30), *range(90, 125)]])
+def test_the_repeated_hour_is_not_guessed(tmp_path, minutes):
+    with pytest.raises(InputError, match=r"a\.csv, row \d+: .* hour that repeats"):
+        autumn_night(tmp_path, minutes)
+
+
+def test_shuffled_and_overlapping_files_come_out_in_time_order(tmp_path):
+    times = [T0 + 1000 * second for second in range(20_000)]
+    shuffled = random.Random(0).sample(times[:15_000], 15_000)
+    wild = [T0 + 10**11, *times[14_000:], T0 - 10**11]
+    paths = write(tmp_path / "a.csv", log(shuffled)), write(tmp_path / "b.csv", log(wild))
+    samples = read(*paths)
+    assert times_of(samples) == sorted(shuffled + wild)
+    assert read(*reversed(paths), paths[0]) == samples
+
+
+def test_more_files_than_handles(tmp_path):
+    for number in range(400):
+        write(tmp_path / f"{number}.csv", log([T0 + number, T0 + 1000 + number]))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        assert len(read(tmp_path)) == 800
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_stray_files_in_a_folder_are_left_out_by_name(tmp_path, caplog):
+    (tmp_path / "march").mkdir()
+    write(tmp_path / "march" / "LOG.CSV", CLEAN)
+    write(tmp_path / "inspections.csv", f"time,ring,abnormal_cutters\n{T0},7,0\n")
+    write(tmp_path / "rings.csv", "ring,thrust_kn\n7,12000\n")
+    for name in ("~$log.xlsx", "._LOG.CSV", "photo.jpg"):
+        write(tmp_path / name, "PK\x03\x04")
+    assert read(tmp_path) == EXPECTED
+    assert "inspections.csv" in caplog.text
+    assert "rings.csv" in caplog.text
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=3, max_size=3))
+def test_a_file_and_a_message_give_the_same_bits(tmp_path_factory, numbers):
+    config = """[channels]
+        thrust_kn = { tag = "a", unit = "tf" }
+        chamber_bar = { tag = ["b", "c"], unit = "kPa" }"""
+    text = f"time,a,b,c\n{T0},{','.join(map(repr, numbers))}\n"
+    path = write(tmp_path_factory.getbasetemp() / "bits.csv", text)
+    message = {"time": T0, **dict(zip("abc", numbers, strict=True))}
+    assert read(path, config=config) == Gateway(config).send(message)
+
+
+@given(st.integers(0, len(CLEAN)), st.binary(max_size=8) | st.text('",;\n.e-9\0').map(str.encode))
+def test_no_damage_crashes_the_reader(tmp_path_factory, place, damage):
+    path = tmp_path_factory.getbasetemp() / "damaged.csv"
+    path.write_bytes(CLEAN[:place].encode() + damage + CLEAN[place:].encode())
+    try:
+        items = read(path)
+    except InputError as error:
+        assert "damaged.csv" in str(error)
+    else:
+        samples = [item for item in items if not isinstance(item, Refusal)]
+        json.dumps([sample.values for sample in samples], allow_nan=False)
+
+
+def test_a_small_table_under_a_title(tmp_path):
+    text = "刀具检查记录\n\n环号;Abnormal Cutters (pcs);Who\n12;0;甲\n;;\n 15 ;3\n"
+    path = write(tmp_path / "a.csv", text, "gbk")
+    assert read_small_table(path, ["ring", "abnormal_cutters"], {"ring": ["环号"]}) == [
+        (4, {"ring": "12", "abnormal_cutters": "0", "Who": "甲"}),
+        (6, {"ring": "15", "abnormal_cutters": "3", "Who": ""}),
+    ]
+    with pytest.raises(InputError, match="no column 'ring'"):
+        read_small_table(path, ["ring", "abnormal_cutters"], {})
