@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from monitor.models.trees import Ensemble, Tree
 
 MAX_DEPTH = 200
+_MAX_LEAF_CELLS = 32_768  # leaves × cells, which is what tabulating a block takes memory for
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +95,8 @@ class BlockPlanner:
             for ours, theirs in zip(first.classes, second.classes, strict=True)
         ]
         cell_count = math.prod(map(len, classes))
-        if cell_count > max(self._cell_limit, first.cell_count + second.cell_count):
-            return None
-        return Block(first.leaves + second.leaves, classes, cell_count)
+        leaves = first.leaves + second.leaves
+        compact = cell_count <= max(self._cell_limit, first.cell_count + second.cell_count)
+        if compact and cell_count * len(leaves) <= _MAX_LEAF_CELLS:
+            return Block(leaves, classes, cell_count)
+        return None

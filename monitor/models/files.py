@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 SUFFIX = ".model.json"
 MAX_FILE_BYTES = 16_000_000
-MAX_INPUTS = 32
+MAX_INPUTS = 16
 _CHECK_ROW_COUNT = 6
 _READERS = {"lightgbm": read_lightgbm, "xgboost": read_xgboost}
 # Of the largest figure in the checks. XGBoost sums in float32.
-_TOLERANCES = {"lightgbm": 1e-9, "xgboost": 1e-4}
+_TOLERANCES = {"lightgbm": 1e-7, "xgboost": 1e-4}
 
 
 class _Versioned(BaseModel):

@@ -20,6 +20,8 @@ def load_model_set(folder: Path | None) -> ModelSet:
     watched = ModelFolder(folder)
     if watched.problems:
         raise InputError(watched.problems[0])
+    if folder is not None and watched.models == ModelSet(watched.models.starter):
+        raise InputError(f"{folder}: holds none of {', '.join(task + SUFFIX for task in TASKS)}")
     return watched.models
 
 

@@ -12,7 +12,8 @@ from monitor.models.blocks import Block, BlockPlanner, thresholds_by_input
 from monitor.models.trees import Ensemble
 
 MAX_TABLE_BYTES = 96_000_000
-MAX_THRESHOLDS = 10_000  # of one input
+MAX_LEAVES = 100_000
+MAX_THRESHOLDS = 5_000  # of one input
 # Larger blocks mean fewer look-ups and more memory: a model that would pass this gets small ones.
 _COMFORTABLE_BYTES = 32_000_000
 _CELL_LIMITS = (256, 32)
@@ -37,9 +38,11 @@ class Tables:
 
 
 def build_tables(ensemble: Ensemble) -> Tables:
+    if sum(tree.left.count(-1) for tree in ensemble.trees) > MAX_LEAVES:
+        raise ValueError(f"it has more than {MAX_LEAVES:,} leaves")
     thresholds = thresholds_by_input(ensemble)
     if max(map(len, thresholds)) > MAX_THRESHOLDS:
-        raise ValueError(f"an input has more than {MAX_THRESHOLDS} different thresholds")
+        raise ValueError(f"an input has more than {MAX_THRESHOLDS:,} different thresholds")
     bin_counts = [len(cuts) + 2 for cuts in thresholds]
     blocks = _plan(ensemble, thresholds, sum(bin_counts))
     bounds = np.cumsum([0, *(block.cell_count for block in blocks)])
@@ -87,12 +90,13 @@ def _exact_grid(ensemble: Ensemble) -> float:
 
     Sums then do not depend on their order, so a row gives the same bits in any batch.
     """
-    reach = 2 * math.fsum(
+    largest_output = math.fsum(
         max(abs(value) for value, left in zip(tree.value, tree.left, strict=True) if left < 0)
         for tree in ensemble.trees
     )
-    # The margin covers partial sums, which may take some leaves of a tree and not others.
-    return math.ldexp(1.0, math.frexp(reach)[1] - 51)
+    # No SHAP value, nor any part of one, is more than twice that.
+    largest_sum = 2 * largest_output * ensemble.column_count
+    return math.ldexp(1.0, math.frexp(largest_sum)[1] - 52)
 
 
 def _tabulate(block: Block, used: list[int]) -> Matrix:

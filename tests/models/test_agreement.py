@@ -160,7 +160,23 @@ def test_the_largest_model_of_the_search_fits_its_tables():
 
 
 def test_a_model_whose_tables_would_be_too_large_is_refused():
-    rows, targets = random_data(0, 32, 3000)
-    booster = train_lightgbm(rows, targets, 3, num_leaves=1000, min_data_in_leaf=1)
+    rows, targets = random_data(0, 16, 3000)
+    booster = train_lightgbm(rows, targets, 6, num_leaves=1000, min_data_in_leaf=1)
     with pytest.raises(InputError, match=r"tables would take \d+ MB and the limit is 96 MB"):
-        parse_model(model_text(card_for(names_for(32)), booster))
+        parse_model(model_text(card_for(names_for(16)), booster))
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [
+        ("tables.MAX_LEAVES", "more than 2 leaves"),
+        ("tables.MAX_THRESHOLDS", "more than 2 different thresholds"),
+        ("blocks.MAX_DEPTH", "more than 2 splits deep"),
+        ("files.MAX_INPUTS", "4 inputs, and the limit is 1 to 2"),
+    ],
+)
+def test_each_limit_is_named_in_its_refusal(limit, cause, monkeypatch):
+    text = model_text(card_for(names_for(4)), train_xgboost(*random_data(77)))
+    monkeypatch.setattr(f"monitor.models.{limit}", 2)
+    with pytest.raises(InputError, match=cause):
+        parse_model(text)

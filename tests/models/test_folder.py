@@ -15,6 +15,8 @@ def test_without_a_folder_there_is_only_the_starter():
 def test_a_named_folder_must_exist_and_hold_good_files(tmp_path):
     with pytest.raises(InputError, match="no such folder"):
         load_model_set(tmp_path / "misspelt")
+    with pytest.raises(InputError, match=r"holds none of cutter\.model\.json"):
+        load_model_set(tmp_path)
     path = save_model(tmp_path, small_text("xgboost", "attitude_vertical"))
     assert load_model_set(tmp_path).attitude_vertical.text == path.read_text()
     path.rename(tmp_path / "cutter.model.json")
