@@ -25,6 +25,8 @@ LEARNING_RINGS = 20
 SETTLE_S = 5  # the first sample after a restart waits for the next to confirm its time
 WINDOW_S = 35
 STREAM_ROWS = 8_640
+# The leap from simulated to present time is a stop, and the ramp after it would go unscored.
+NO_RAMP = "phases.ramp_mm = 0"
 
 
 class Machine(NamedTuple):
@@ -51,11 +53,12 @@ def machines_under_way(count, coming_rows):
 @contextmanager
 def site(workload, machines):
     folder = Path(mkdtemp(dir=workload.folder))
+    names = [machine.name for machine in machines]
     os.sched_setaffinity(0, CORES[1:] or CORES)  # inherited by the servers
     with (
         Mosquitto(folder / "mosquitto") as broker,
         Influx(folder / "influx") as influx,
-        Daemon(folder, broker.port, influx.url, machines=[m.name for m in machines]) as daemon,
+        Daemon(folder, broker.port, influx.url, machines=names, machine=NO_RAMP) as daemon,
         Client(broker.port) as gateway,
     ):
         daemon.state_dir.mkdir()
@@ -123,6 +126,7 @@ def fleet(workload):
         daemon.wait(lambda: _count(influx, "rpm", "telemetry") >= 0.999 * published, "InfluxDB")
         behind_s = time.monotonic() - ended_s
         explained = _count(influx, "predicted_score", "attitude") / (2 * published)
+        assert explained > 0.8, f"only {explained:.0%} of the samples were explained"
         measured = (
             f"{behind_s:.1f} s; {explained:.0%} were explained, "
             f"{_count(influx, 'sample_count', 'ring')} rings ended"

@@ -16,36 +16,34 @@ def _replay(workload, days, *options):
 
 
 def _explained(workload, column):
-    return pl.read_csv(workload.folder / "out/samples.csv", columns=[column], infer_schema=False)[
-        column
-    ].count()
+    return len(
+        pl.scan_csv(workload.folder / "out/samples.csv", infer_schema=False)
+        .select(column)
+        .drop_nulls()
+        .collect()
+    )
 
 
 def against_plain_script(workload):
-    folder, cutter, attitude = (
-        workload.folder,
-        workload.reference_cutter,
-        workload.reference_attitude,
-    )
-    for case in (cutter, *attitude.values()):
+    folder = workload.folder
+    cutter, attitude = workload.reference_cutter, workload.reference_attitude
+    for case in (cutter, attitude):
         save_model(folder / "models", case.model.text)
     own_s = min(_replay(workload, 1).time_s for _ in range(2))
     reference_s = min(_replay(workload, 1, "--models", folder / "models").time_s for _ in range(2))
     # These columns exist only if the reference models were used.
     assert _explained(workload, "cutter_shap_roll_deg") > 0.9 * len(cutter.rows)
-    assert _explained(workload, "predicted_score_vertical") == len(attitude["vertical"].rows)
+    assert _explained(workload, "predicted_score_vertical") == len(attitude.rows)
 
     np.save(folder / "cutter.npy", cutter.rows)
-    np.save(folder / "attitude.npy", attitude["vertical"].rows)
+    np.save(folder / "attitude.npy", attitude.rows)
     cutter.booster().save_model(folder / "cutter.txt")
-    attitude["vertical"].booster().save_model(folder / "attitude.json")
+    attitude.booster().save_model(folder / "attitude.json")
     script = [sys.executable, "-W", "ignore", "-m", "tests.benchmarks.plain_script", folder]
     peer = "plain script", cost_of_process(script).time_s, "s"
     day = f"`replay` of a day ({len(cutter.rows):,} steady rows)"
     yield faster(f"{day}, the product's own models", own_s, *peer, at_least=20)
-    yield faster(
-        "– with the reference models, XGBoost on both axes", reference_s, *peer, at_least=20
-    )
+    yield faster("– with both reference models", reference_s, *peer, at_least=20)
 
 
 def ten_times_the_file(workload):

@@ -21,7 +21,7 @@ def measure(workload):
     warnings.filterwarnings("ignore", "LightGBM binary classifier")
     cases = [
         ("Reference LightGBM", workload.reference_cutter, True),
-        ("Reference XGBoost", workload.reference_attitude["vertical"], True),
+        ("Reference XGBoost", workload.reference_attitude, True),
         ("Starter cutter model", workload.starter, False),
         ("Refitted steering model", workload.refit, False),
     ]

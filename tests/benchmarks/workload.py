@@ -14,7 +14,7 @@ from monitor.config import load_config
 from monitor.core.cutter.features import RAW_INPUTS
 from monitor.core.modelling import Model, ModelCard, ModelInput
 from monitor.core.pipeline import Pipeline
-from monitor.core.records import AXES, ScoredSample
+from monitor.core.records import ScoredSample
 from monitor.core.samples import Sample
 from monitor.core.steering.score_model import Examples, fit_job
 from monitor.models.files import model_text, parse_model
@@ -31,7 +31,9 @@ REFERENCE_INPUT_COUNT = 6
 
 def boring_rows(ring_count):
     """1 Hz rows without the idle ones, which cost little. Soil has the most rings an hour."""
-    return (row for row in Drive(Scenario(stratum=SOIL), rings=ring_count) if row["speed_mm_min"] > 0)
+    return (
+        row for row in Drive(Scenario(stratum=SOIL), rings=ring_count) if row["speed_mm_min"] > 0
+    )
 
 
 def as_sample(row):
@@ -101,18 +103,15 @@ class Workload:
 
     @cached_property
     def reference_attitude(self):
-        return {axis: self._reference_attitude(axis) for axis in AXES}
-
-    def _reference_attitude(self, axis):
         """200 trees of depth 6. Having seen the day, it is not displaced by a refit."""
-        pairs = [(getattr(s, f"attitude_{axis}"), getattr(s.steering, axis)) for s in self.scored]
+        pairs = [(s.attitude_vertical, s.steering.vertical) for s in self.scored]
         pairs = [(found, measure) for found, measure in pairs if found]
         names = pairs[0][0].model.names[:REFERENCE_INPUT_COUNT]
         rows = np.array([found.inputs[:REFERENCE_INPUT_COUNT] for found, _ in pairs])
         known = np.array([measure.score is not None for _, measure in pairs])
         responses = np.array([m.response_mm_m for _, m in pairs if m.score is not None])
         responses *= np.random.default_rng(0).lognormal(0, 0.3, len(responses))
-        job = fit_job(Examples(names, rows[known], responses), axis, "site")
+        job = fit_job(Examples(names, rows[known], responses), "vertical", "site")
         job = replace(job, parameters={"max_depth": 6, "eta": 0.1}, tree_count=200)
         # A model from a file scores from the first ring on, which no refit does.
         return Case(parse_model(fit_text(job)), np.resize(rows, (len(self.scored), len(names))))
