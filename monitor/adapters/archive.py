@@ -119,6 +119,14 @@ def record_inspections(state_dir: Path, machine: str, inspections: Sequence[Insp
             )
 
 
+def remove_inspection(state_dir: Path, machine: str, ring: int) -> None:
+    path = store_path(state_dir)
+    with _naming(path), closing(open_for_writing(path, 30.0)) as connection:
+        query = "DELETE FROM inspections WHERE machine = ? AND ring = ?"
+        with transaction(connection):
+            connection.execute(query, (machine, ring))
+
+
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
     try:

@@ -9,13 +9,13 @@ from monitor.core.channels import CHAMBER, ROLL, RPM, SPEED, THRUST, TORQUE
 
 NEEDED_CHANNELS = (THRUST, SPEED, TORQUE, RPM)
 RAW_INPUTS = (*NEEDED_CHANNELS, CHAMBER, ROLL)
-RELATIVE_INPUTS = (
+DEPARTURES = (
     "penetration_change_pct",
     "thrust_excess_pct",
     "torque_excess_pct",
     "torque_ratio_pct",
-    "torque_scatter_pct",
 )
+RELATIVE_INPUTS = (*DEPARTURES, "torque_scatter_pct")
 INPUTS = RAW_INPUTS + RELATIVE_INPUTS
 Row = tuple[float, ...]
 

@@ -1,9 +1,12 @@
 """A model, bound by name to the inputs that this release computes."""
 
 from collections.abc import Sequence
+from dataclasses import fields
+from math import isfinite
 
 import numpy as np
 
+from monitor.core.cutter.evidence import Sensitivity
 from monitor.core.cutter.features import INPUTS, RAW_INPUTS
 from monitor.core.modelling import Model
 
@@ -16,6 +19,14 @@ class Scorer:
         self.model = model
         inputs = model.card.inputs
         self.uses_raw_inputs = any(item.name in RAW_INPUTS for item in inputs)
+        details = model.card.details
+        self.sensitivity = Sensitivity(
+            **{
+                item.name: value
+                for item in fields(Sensitivity)
+                if isinstance(value := details.get(item.name), float) and isfinite(value)
+            }
+        )
         self._columns = [INPUTS.index(item.name) for item in inputs]
         self._ranges = [
             (item.name, item.low - margin, item.high + margin)

@@ -56,12 +56,15 @@ class CutterWatch:
             self.state.unfamiliar = Latch()
         self._scorer = self._in_charge()
 
-    def inputs(self, reading: Reading) -> Row | None:
-        """Every input of a steady sample, in the order of `features.INPUTS`."""
-        smooth = reading.smooth
-        if smooth is None or (load := load_of(smooth)) is None:
+    def inputs(self, item: Reading | Step) -> Row | None:
+        """Every input of a steady sample or of the next step, in the order of `INPUTS`."""
+        loads, values = (
+            (item.smooth, item.values) if isinstance(item, Reading) else (item.means, item.means)
+        )
+        if loads is None or (load := load_of(loads)) is None:
             return None
-        return self._row(load, smooth, reading.values.get(ROLL))
+        usual, scatter_pct = self.state.baseline.usual, self.state.scatter.pct
+        return input_row(load, loads, values.get(ROLL), usual, scatter_pct, self._kn_per_bar)
 
     def read(self, reading: Reading, queue: ExplanationQueue) -> Explanation | None:
         row = self.inputs(reading)
@@ -71,12 +74,12 @@ class CutterWatch:
         state = self.state
         self._move_to(step)
         state.missing = missing_channels(step.means)
-        load = load_of(step.means)
-        if load is None or step.length_mm <= 0:
+        load, row = load_of(step.means), self.inputs(step)
+        if load is None or row is None:
             return None
-        row = self._row(load, step.means, step.means.get(ROLL))
-        log_odds = self._judge_of(row, step.length_mm).log_odds(row)
-        self._weigh(log_odds, load, step)
+        judge = self._judge_of(row, step.length_mm)
+        log_odds = judge.log_odds(row)
+        self._weigh(judge.sensitivity.weight(log_odds), load, step)
         state.scatter.add(load.torque_knm, step.length_mm)
         self._scorer = self._in_charge()
         return probability(log_odds)
@@ -106,10 +109,6 @@ class CutterWatch:
     def model_versions(self) -> dict[str, str]:
         model = self._scorer.model
         return {"cutter": f"{model.card.source} {model.version}"}
-
-    def _row(self, load: Load, values: dict[str, float], roll_deg: float | None) -> Row:
-        usual, scatter_pct = self.state.baseline.usual, self.state.scatter.pct
-        return input_row(load, values, roll_deg, usual, scatter_pct, self._kn_per_bar)
 
     def _in_charge(self) -> Scorer:
         site, turn = self._site, self.state.turn
@@ -143,7 +142,7 @@ class CutterWatch:
             return *self._site_refusal, say("cutter.model.starter")
         return (say("cutter.model.site"),)
 
-    def _weigh(self, log_odds: float, load: Load, step: Step) -> None:
+    def _weigh(self, weight: float, load: Load, step: Step) -> None:
         state, settings = self.state, self._settings
         evidence, baseline = state.evidence, state.baseline
         if state.turn is not None:
@@ -153,7 +152,7 @@ class CutterWatch:
         was_alarm = evidence.alarm
         if len(baseline.metres) >= settings.learn_m or was_alarm:
             alarm_after_mm = settings.alarm_after_m * METRE_MM
-            evidence.add(log_odds, load, step.ring, step.length_mm, alarm_after_mm)
+            evidence.add(weight, load, step.ring, step.length_mm, alarm_after_mm)
         if was_alarm and not evidence.alarm:
             baseline.drop_held()
             self._turn("receded", step.ring, settings.learn_m)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from math import exp, sqrt
 from random import Random
 
-import lightgbm
 import numpy as np
 
 from monitor.core.channels import SPEED, THRUST, TORQUE
@@ -22,13 +21,16 @@ from monitor.core.modelling import ModelCard
 from monitor.core.samples import Step
 from monitor.core.settings import PipelineSettings
 from monitor.models.files import model_text
-from monitor.training.cutter.boosting import REPEATABLE
-from monitor.training.cutter.inputs import columns_of, describe_inputs, directions_of
+from monitor.training.cutter.boosting import fit_booster
+from monitor.training.cutter.inputs import columns_of, describe_inputs
 
 # Fewer failed discs are lost in the ground's own scatter, and would only teach false alarms.
 SERIOUS_BAD_CUTTERS = 10
 STANDARD_DAMAGE = {THRUST: 1.10, TORQUE: 1.25, SPEED: 0.70}
-SEVERITIES = (0.4, 1.2)  # powers of the standard damage
+# Powers of the standard damage. A driver who eases off under load makes mild damage look like
+# harder rock, so only drives at a set speed are given any.
+SEVERITIES = (0.8, 1.2)
+SET_SPEED_SEVERITIES = (0.4, 1.2)
 
 # Erratic ground, in logarithms. Zones far softer and stiffer than any one simulated stratum
 # teach the model that, where torque is uneven, only a fall in penetration can be trusted.
@@ -38,20 +40,14 @@ ZONE_THRUST_SHARE = 0.3
 STEP_TORQUE_DEVIATIONS = (0.03, 0.09)
 
 TREE_COUNT = 60
-_PARAMETERS = {
-    "num_leaves": 16,
-    "learning_rate": 0.15,
-    "min_data_in_leaf": 200,
-    "max_bin": 63,
-    "monotone_constraints": directions_of(RELATIVE_INPUTS),
-    "monotone_constraints_method": "intermediate",
-}
+_PARAMETERS = {"num_leaves": 16, "learning_rate": 0.15, "min_data_in_leaf": 200, "max_bin": 63}
 
 
 @dataclass(frozen=True, slots=True)
 class KnownDrive:
     steps: Sequence[Step]
     bad_cutters: Mapping[int, int]  # ring → by its end
+    severities: tuple[float, float] = SEVERITIES
 
 
 def damaged(values: Mapping[str, float], severity: float = 1.0) -> dict[str, float]:
@@ -68,7 +64,7 @@ def in_erratic_ground(drive: KnownDrive, random: Random) -> KnownDrive:
         logs = {TORQUE: random.gauss(zone, roughness), THRUST: ZONE_THRUST_SHARE * zone}
         means = {name: x * exp(logs.get(name, 0.0)) for name, x in step.means.items()}
         steps.append(replace(step, means=means))
-    return replace(drive, steps=steps)
+    return replace(drive, steps=steps, severities=SET_SPEED_SEVERITIES)
 
 
 def train_starter(drives: Iterable[KnownDrive], settings: PipelineSettings, seed: int) -> str:
@@ -77,8 +73,7 @@ def train_starter(drives: Iterable[KnownDrive], settings: PipelineSettings, seed
     examples = [example for drive in drives for example in _examples(drive, settings, random)]
     rows = np.array([row for row, _ in examples])[:, columns_of(RELATIVE_INPUTS)]
     labels = np.array([label for _, label in examples])
-    data = lightgbm.Dataset(rows, labels, feature_name=list(RELATIVE_INPUTS))
-    booster = lightgbm.train(REPEATABLE | _PARAMETERS | {"seed": seed}, data, TREE_COUNT)
+    booster = fit_booster(rows, labels, RELATIVE_INPUTS, _PARAMETERS, seed, tree_count=TREE_COUNT)
     card = ModelCard(
         task="cutter",
         source="starter",
@@ -99,7 +94,8 @@ def _examples(
         bad_cutters = drive.bad_cutters[step.ring]
         cases = [(step.means, True)] if bad_cutters >= SERIOUS_BAD_CUTTERS else []
         if not bad_cutters:
-            cases = [(step.means, False), (damaged(step.means, random.uniform(*SEVERITIES)), True)]
+            severity = random.uniform(*drive.severities)
+            cases = [(step.means, False), (damaged(step.means, severity), True)]
         for values, label in cases if len(baseline.metres) >= settings.cutter.learn_m else ():
             if load := load_of(values):
                 yield input_row(load, values, None, baseline.usual, scatter.pct, kn_per_bar), label

@@ -1,0 +1,101 @@
+"""The alarms that a model would have raised along the recorded drive."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, product
+from math import nan
+
+import numpy as np
+
+from monitor.core.cutter.baseline import METRE_MM
+from monitor.core.cutter.evidence import Sensitivity, next_share
+from monitor.core.cutter.scorecard import AlarmSpan, Scorecard, score_alarms
+from monitor.core.cutter.watch import CutterWatch
+from monitor.core.modelling import Matrix, ModelSet
+from monitor.core.settings import PipelineSettings
+from monitor.training.cutter.labels import Label
+from monitor.training.cutter.recording import Mask, Recording
+
+# Half of what a site is promised: the choice is fitted to these same rings.
+FALSE_ALARM_BUDGET_PER_100_RINGS = 0.5
+_NEUTRAL_LOG_ODDS = (-1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0)
+_GAINS = (1.0, 1.5, 2.0, 3.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Watched:
+    """A drive as the live monitor would have shown it. One entry a step."""
+
+    probability: Matrix
+    alarm: Mask
+    scorecard: Scorecard
+    sound_share_in_alarm: float
+
+
+def watch_drive(
+    recording: Recording, settings: PipelineSettings, models_of: Callable[[int], ModelSet]
+) -> Watched:
+    """Through the live watch, with each inspection entered. `models_of` takes a cycle."""
+    inspections = recording.labels.inspections
+    cycles = recording.cycle.tolist()
+    cycle = cycles[0]
+    watch = CutterWatch(settings, models_of(cycle))
+    probabilities, alarms = [], []
+    for step, step_cycle in zip(recording.steps, cycles, strict=True):
+        if step_cycle != cycle:
+            for inspection in inspections[cycle:step_cycle]:
+                watch.on_inspection(inspection)
+            cycle = step_cycle
+            watch.use_models(models_of(cycle))
+        probability = watch.on_step(step)
+        probabilities.append(nan if probability is None else probability)
+        alarms.append(watch.state.evidence.alarm)
+    alarm = np.array(alarms)
+    sound = np.isin(recording.label, [Label.PRESUMED_SOUND, Label.NORMAL])
+    scorecard = _score(recording, np.arange(len(alarm)), alarms, settings)
+    return Watched(np.array(probabilities), alarm, scorecard, float(alarm[sound].mean()))
+
+
+def choose_sensitivity(
+    recording: Recording, within: Mask, log_odds: Matrix, settings: PipelineSettings
+) -> Sensitivity:
+    """The one that catches most within the budget of false alarms, given held-out log-odds."""
+    steps = np.flatnonzero(within)
+    alarm_after_mm = settings.cutter.alarm_after_m * METRE_MM
+    reaches = [recording.steps[index].length_mm / alarm_after_mm for index in steps]
+    rows = list(
+        zip(recording.cycle[steps].tolist(), log_odds[steps].tolist(), reaches, strict=True)
+    )
+    merits = {}
+    for neutral, gain in product(_NEUTRAL_LOG_ODDS, _GAINS):
+        sensitivity = Sensitivity(neutral, gain)
+        card = _score(recording, steps, list(_alarms(rows, sensitivity)), settings)
+        excess = max(0.0, card.false_alarms_per_100_rings - FALSE_ALARM_BUDGET_PER_100_RINGS)
+        merits[sensitivity] = (-excess, len(card.warnings_m), -card.false_alarm_count)
+    best = [choice for choice, merit in merits.items() if merit == max(merits.values())]
+    # Of equals, the one in the middle stands furthest from both kinds of error.
+    return best[len(best) // 2]
+
+
+def _alarms(rows: list[tuple[int, float, float]], sensitivity: Sensitivity) -> Iterable[bool]:
+    for _, cycle_rows in groupby(rows, key=lambda row: row[0]):
+        share, alarm = 0.0, False
+        for _, log_odds, reach in cycle_rows:
+            share, alarm = next_share(share, alarm, sensitivity.weight(log_odds) * reach)
+            yield alarm
+
+
+def _score(
+    recording: Recording, steps: np.ndarray, alarms: Sequence[bool], settings: PipelineSettings
+) -> Scorecard:
+    rings, cycles = recording.ring[steps].tolist(), recording.cycle[steps].tolist()
+    steps_in_ring = Counter(rings)
+    spans = []
+    for (alarm, _), group in groupby(range(len(rings)), key=lambda at: (alarms[at], cycles[at])):
+        if alarm:
+            first, *later = group
+            ring, last_ring = rings[first], rings[later[-1] if later else first]
+            rest = rings[first + 1 : first + steps_in_ring[ring]].count(ring) / steps_in_ring[ring]
+            spans.append(AlarmSpan(ring, last_ring, rest * settings.ring_length_m))
+    return score_alarms(spans, recording.labels.inspections, steps_in_ring, settings.ring_length_m)

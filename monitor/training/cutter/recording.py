@@ -1,0 +1,124 @@
+"""A drive as rows of model inputs, computed by the live monitor's own code."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.core.channels import CHAINAGE
+from monitor.core.cutter.features import DEPARTURES, INPUTS, RAW_INPUTS
+from monitor.core.cutter.watch import CutterWatch
+from monitor.core.modelling import Matrix, Model, ModelSet
+from monitor.core.samples import Reading, Sample, Step
+from monitor.core.settings import PipelineSettings
+from monitor.core.tracking import track
+from monitor.errors import InputError
+from monitor.training.cutter.labels import Label, RingLabels
+
+Integers = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+MAX_SAMPLE_ROWS = 100_000  # more of the same rings adds time and no knowledge
+# A ring number that returns after this many others belongs to another count.
+_MAX_RINGS_BETWEEN = 10
+_KEPT_CHANNELS = (*RAW_INPUTS, CHAINAGE)
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    labels: RingLabels
+    steps: list[Step]
+    # One entry a step. The columns of `rows` are INPUTS.
+    rows: Matrix
+    ring: Integers
+    cycle: Integers
+    label: Integers
+    # The steady samples of the labelled rings: the paper's rows.
+    sample_rows: Matrix
+    sample_abnormal: Mask
+    remarks: list[str]
+
+    @property
+    def abnormal(self) -> Mask:
+        return np.equal(self.label, Label.ABNORMAL)  # type: ignore[no-any-return]
+
+    @property
+    def labelled(self) -> Mask:
+        return self.label >= Label.NORMAL
+
+    @property
+    def known(self) -> Mask:
+        return self.label > Label.UNKNOWN
+
+    def ring_count(self, label: Label) -> int:
+        return len(np.unique(self.ring[self.label == label]))
+
+    def input_sets(self) -> dict[str, tuple[str, ...]]:
+        """Raw inputs that the machine lacks are left out."""
+        present = np.isfinite(self.rows[self.labelled]).mean(axis=0) > 0.5
+        raw = tuple(name for name in RAW_INPUTS if present[INPUTS.index(name)])
+        return {"relative": DEPARTURES, "raw": raw}
+
+
+def read_recording(
+    samples: Iterable[Sample], labels: RingLabels, settings: PipelineSettings, starter: Model
+) -> Recording:
+    # The watch is not told of the inspections. If it were, every ring after a change would have
+    # a fresh baseline, and a model could read the label from that.
+    watch = CutterWatch(settings, ModelSet(starter))
+    steps, rows, missing = [], [], Counter[str]()
+    sample_cells, sample_rings = array("d"), array("q")
+    ring, labelled = None, False
+    for item in track(samples, settings):
+        if isinstance(item, Step):
+            if row := watch.inputs(item):
+                means = {name: item.means[name] for name in _KEPT_CHANNELS if name in item.means}
+                steps.append(replace(item, means=means))
+                rows.append(row)
+            watch.on_step(item)
+            missing.update(watch.state.missing)
+        elif isinstance(item, Reading):
+            if item.ring != ring:
+                ring, labelled = item.ring, labels.label(item.ring) >= Label.NORMAL
+            if labelled and (row := watch.inputs(item)):
+                sample_cells.extend(row)
+                sample_rings.append(item.ring)
+    rings = [step.ring for step in steps]
+    _check_rings(rings, missing, labels)
+    remarks = labels.check_against(set(rings))
+    kept = spread(len(sample_rings), MAX_SAMPLE_ROWS)
+    return Recording(
+        labels=labels,
+        steps=steps,
+        rows=np.array(rows),
+        ring=np.array(rings),
+        cycle=np.array([labels.cycle(ring) for ring in rings]),
+        label=np.array([labels.label(ring) for ring in rings]),
+        sample_rows=np.frombuffer(sample_cells).reshape(-1, len(INPUTS))[kept],
+        sample_abnormal=np.array([labels.label(sample_rings[i]) is Label.ABNORMAL for i in kept]),
+        remarks=remarks,
+    )
+
+
+def spread(count: int, most: int) -> Integers:
+    """At most `most` of `count` positions, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def _check_rings(rings: list[int], missing: Counter[str], labels: RingLabels) -> None:
+    if not rings:
+        cause = f"no reading of {', '.join(missing)}" if missing else "no steady boring"
+        raise InputError(f"the data hold {cause}; `tbm-monitor check` shows how they are read")
+    last_seen: dict[int, int] = {}
+    for position, (ring, _) in enumerate(groupby(rings)):
+        between = position - last_seen.get(ring, position)
+        if between > _MAX_RINGS_BETWEEN and labels.label(ring) >= Label.NORMAL:
+            raise InputError(
+                f"ring {ring} comes twice in the data, {between} rings apart, so its inspection"
+                " cannot be placed; give the files of one run of ring numbers"
+            )
+        last_seen[ring] = position

@@ -1,0 +1,128 @@
+"""From some inspection cycles to a model: inputs, hyperparameters and sensitivity.
+
+Every choice is made on folds within those cycles, so the cycles outside can judge the result.
+"""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+import lightgbm
+import numpy as np
+
+from monitor.core.cutter.evidence import Sensitivity
+from monitor.core.modelling import Matrix, ModelCard
+from monitor.core.settings import PipelineSettings
+from monitor.training.cutter.alarms import choose_sensitivity
+from monitor.training.cutter.boosting import Parameters, balancing_weights, fit_booster, log_odds
+from monitor.training.cutter.cleaning import typical_rows
+from monitor.training.cutter.cycles import cycle_folds
+from monitor.training.cutter.inputs import columns_of, describe_inputs
+from monitor.training.cutter.labels import Label
+from monitor.training.cutter.recording import Integers, Mask, Recording, spread
+from monitor.training.cutter.search import Search, bayesian_search
+
+INNER_FOLD_COUNT = 3
+# The paper's few normal rings show too little of what sound boring can look like.
+MAX_PRESUMED_SOUND_STEPS = 1_500
+# The most cautious corner of the search's ranges, for comparing the input sets.
+_CAUTIOUS: Parameters = {"max_depth": 3, "learning_rate": 0.03, "subsample": 0.5, "reg_lambda": 1}
+_COARSE: Parameters = {"max_bin": 63}
+
+
+@dataclass(frozen=True, slots=True)
+class SiteModel:
+    input_set: str
+    losses: dict[str, float]  # input set → held-out log loss
+    search: Search
+    sensitivity: Sensitivity
+    booster: lightgbm.Booster
+    card: ModelCard
+
+    @property
+    def names(self) -> list[str]:
+        return [item.name for item in self.card.inputs]
+
+
+class _Candidate:
+    """One set of inputs on the cycles given."""
+
+    def __init__(
+        self, recording: Recording, within: Mask, names: tuple[str, ...], seed: int
+    ) -> None:
+        self.names, self.rows = names, recording.rows[:, columns_of(names)]
+        self._recording, self._within, self._seed = recording, within, seed
+        self._folds = [
+            (fold, steps)
+            for fold in cycle_folds(recording, within, INNER_FOLD_COUNT)
+            if len(steps := self.training_steps(within & ~fold))
+        ]
+
+    def training_steps(self, among: Mask) -> Integers:
+        labelled = np.flatnonzero(among & self._recording.labelled)
+        presumed = np.flatnonzero(among & (self._recording.label == Label.PRESUMED_SOUND))
+        return np.concatenate(
+            [
+                labelled[typical_rows(self.rows[labelled], self._seed)],
+                presumed[spread(len(presumed), MAX_PRESUMED_SOUND_STEPS)],
+            ]
+        )
+
+    def fit(self, steps: Integers, parameters: Parameters) -> lightgbm.Booster:
+        abnormal = self._recording.abnormal[steps]
+        return fit_booster(
+            self.rows[steps],
+            abnormal,
+            self.names,
+            {**parameters, **_COARSE},
+            self._seed,
+            weights=balancing_weights(abnormal),
+        )
+
+    def held_out_log_odds(self, parameters: Parameters) -> Matrix:
+        scores = np.zeros(len(self.rows))
+        for fold, steps in self._folds:
+            scores[fold] = log_odds(self.fit(steps, parameters), self.rows[fold])
+        return scores
+
+    def loss(self, parameters: Parameters) -> float:
+        judged = self._within & self._recording.known
+        abnormal, scores = self._recording.abnormal[judged], self.held_out_log_odds(parameters)
+        losses = np.logaddexp(0, np.where(abnormal, -scores[judged], scores[judged]))
+        return float(np.average(losses, weights=balancing_weights(abnormal)))
+
+
+def fit_site_model(
+    recording: Recording,
+    within: Mask,
+    settings: PipelineSettings,
+    trial_count: int,
+    seed: int,
+    on_trial: Callable[[], None],
+) -> SiteModel:
+    seen = np.isfinite(recording.rows[within & recording.known]).any(axis=0)
+    candidates = {
+        input_set: _Candidate(recording, within, names, seed)
+        for input_set, names in recording.input_sets().items()
+        if seen[columns_of(names)].all()
+    }
+    losses = {input_set: candidate.loss(_CAUTIOUS) for input_set, candidate in candidates.items()}
+    input_set = min(losses, key=losses.__getitem__)
+    chosen = candidates[input_set]
+
+    def objective(parameters: Parameters) -> float:
+        on_trial()
+        return -chosen.loss(parameters)
+
+    search = bayesian_search(objective, trial_count, seed)
+    best = search.best.parameters
+    sensitivity = choose_sensitivity(recording, within, chosen.held_out_log_odds(best), settings)
+    card = ModelCard(
+        task="cutter",
+        source="site",
+        inputs=describe_inputs(chosen.names, chosen.rows[within & recording.known]),
+        validated=True,  # until the held-out cycles have spoken, so that the watch will try it
+        details={"input_set": input_set, "seed": str(seed)}
+        | {name: float(value) for name, value in {**best, **asdict(sensitivity)}.items()},
+    )
+    booster = chosen.fit(chosen.training_steps(within), best)
+    return SiteModel(input_set, losses, search, sensitivity, booster, card)

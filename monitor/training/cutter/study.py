@@ -1,0 +1,108 @@
+"""All of `train cutter` between reading the drive and writing the results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from math import prod
+
+import numpy as np
+
+from monitor.core.modelling import Model, ModelSet
+from monitor.core.settings import PipelineSettings
+from monitor.models.files import model_text, parse_model
+from monitor.training.cutter.alarms import Watched, watch_drive
+from monitor.training.cutter.control import SHUFFLE_COUNT, Control, run_control
+from monitor.training.cutter.cycles import cycle_folds
+from monitor.training.cutter.held_out import FOLD_COUNT, HeldOut, run_held_out
+from monitor.training.cutter.recording import Mask, Recording
+from monitor.training.cutter.row_split import RowSplit, run_row_split
+from monitor.training.cutter.search import GRID
+from monitor.training.cutter.site_model import SiteModel, fit_site_model
+
+# A model that takes the starter's place must be as quiet as the starter is meant to be.
+MAX_FALSE_ALARMS_PER_100_RINGS = 3.0
+MAX_SOUND_SHARE_IN_ALARM = 0.1
+TOLERATED_FALSE_ALARMS = 2  # on a short drive, a rate says little
+_SHUFFLES_A_TRIAL = 10  # in time taken, for the progress bar
+
+
+@dataclass(frozen=True, slots=True)
+class Study:
+    recording: Recording
+    row_split: RowSplit
+    held_out: HeldOut
+    control: Control
+    starter: Watched
+    site: SiteModel  # fitted on every cycle
+    model: Model
+    objection: str | None  # why it is not validated: a key under `cutter.not_validated`
+    seed: int
+
+
+def run_study(
+    recording: Recording,
+    settings: PipelineSettings,
+    starter: Model,
+    *,
+    trials: int,
+    grid: bool,
+    seed: int,
+    on_progress: Callable[[float], None],
+) -> Study:
+    everything = np.ones(len(recording.rows), dtype=np.bool_)
+    folds = cycle_folds(recording, everything, FOLD_COUNT)
+    grid_trials = prod(map(len, GRID.values())) if grid else 0
+    total = (len(folds) + 2) * trials + grid_trials + SHUFFLE_COUNT / _SHUFFLES_A_TRIAL
+    done = 0.0
+
+    def advance(trials: float = 1) -> None:
+        nonlocal done
+        done += trials
+        on_progress(min(1.0, done / total))
+
+    def fit(within: Mask) -> SiteModel:
+        return fit_site_model(recording, within, settings, trials, seed, advance)
+
+    row_split = run_row_split(recording, trials, seed, grid=grid, on_fit=advance)
+    held_out = run_held_out(recording, folds, fit, settings, starter, seed)
+    control = run_control(recording, folds, seed, lambda: advance(1 / _SHUFFLES_A_TRIAL))
+    site, objection = fit(everything), _objection(control, held_out.watched)
+    scorecard = held_out.watched.scorecard
+    card = replace(
+        site.card,
+        validated=objection is None,
+        scores={
+            "held_out_accuracy": held_out.predictions.accuracy,
+            "control_p_value": control.p_value,
+            "events": float(len(scorecard.events)),
+            "events_caught": float(len(scorecard.warnings_m)),
+            "false_alarms_per_100_rings": scorecard.false_alarms_per_100_rings,
+        },
+        details=site.card.details
+        | {"rings": f"{recording.ring.min()}-{recording.ring.max()}"}
+        | {"tbm_monitor_version": version("tbm-monitor")}
+        | ({"not_validated": objection} if objection else {}),
+    )
+    return Study(
+        recording=recording,
+        row_split=row_split,
+        held_out=held_out,
+        control=control,
+        starter=watch_drive(recording, settings, lambda _: ModelSet(starter)),
+        site=site,
+        model=parse_model(model_text(card, site.booster)),
+        objection=objection,
+        seed=seed,
+    )
+
+
+def _objection(control: Control, watched: Watched) -> str | None:
+    card = watched.scorecard
+    if not control.beaten:
+        return "control"
+    if watched.sound_share_in_alarm > MAX_SOUND_SHARE_IN_ALARM or (
+        card.false_alarm_count > TOLERATED_FALSE_ALARMS
+        and card.false_alarms_per_100_rings > MAX_FALSE_ALARMS_PER_100_RINGS
+    ):
+        return "false_alarms"
+    return None if card.warnings_m else "no_catch"
