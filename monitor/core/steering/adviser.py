@@ -18,6 +18,7 @@ _PRESENT_MM = 300.0  # a setting is read as its mean over this distance
 _SETTLE_MM = 500.0  # from reaching one step to the next advice
 _FOLLOW_UP_MM = 3_000.0  # from the advice to the record of what followed
 _FOLLOWED_SHARE = 0.6
+_RECOVERED_SCORE = 80.0
 _MIN_BLAME_POINTS = 0.5
 _BLAMED_INPUTS = 2
 
@@ -99,6 +100,8 @@ class Adviser:
         score = getattr(self._gauge.measure, axis).score
         if score is None:
             return say("advice.no_score")
+        if score > _RECOVERED_SCORE:
+            return say("advice.recovering")
         answers: list[Move | Phrase] = []
         for lever in self._levers:
             present = self._present(lever.channel)

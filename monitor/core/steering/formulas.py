@@ -1,6 +1,7 @@
 """The shield control performance index (SCPI) and its score."""
 
 from collections.abc import Sequence
+from operator import mul
 
 
 def scpi(effort_bar: float, response_mm_m: float) -> float:
@@ -18,11 +19,10 @@ def score(scpi_bar: float, bound_bar: float) -> float:
     return max(0.0, 100 * (1 - abs(scpi_bar) / bound_bar))
 
 
-def weighted_mean(pairs: Sequence[tuple[float, float]]) -> float:
-    """Of (value, weight) pairs."""
-    return sum(value * weight for value, weight in pairs) / sum(weight for _, weight in pairs)
+def weighted_mean(values: Sequence[float], weights: Sequence[float]) -> float:
+    return sum(map(mul, values, weights), 0.0) / sum(weights)
 
 
-def weighted_variance(pairs: Sequence[tuple[float, float]]) -> float:
-    mean = weighted_mean(pairs)
-    return weighted_mean([((value - mean) ** 2, weight) for value, weight in pairs])
+def weighted_variance(values: Sequence[float], weights: Sequence[float]) -> float:
+    mean = weighted_mean(values, weights)
+    return weighted_mean([(value - mean) ** 2 for value in values], weights)

@@ -4,9 +4,9 @@ The label comes from the turn within the window, so whatever derives from an ang
 from one window earlier.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import copysign, pi
+from math import copysign, nan, pi
 
 from monitor.core.channels import CHAMBER, PITCH, SPEED, THRUST, TORQUE
 from monitor.core.records import AXES, Axis, AxisMeasure
@@ -85,16 +85,32 @@ class Inputs:
     def at_step(self, axis: Axis) -> dict[str, float]:
         return self.shared | self.by_axis[axis]
 
-    def at_sample(self, smooth: Mapping[str, float], window_mm: float) -> dict[str, float]:
-        """The shared inputs, with the window moved on by a step that ends at this sample."""
-        values = self.shared.copy()
-        for channel, shift in SHIFTS.items():
-            if channel in smooth and channel in values:
-                values[shift] += (smooth[channel] - values[channel]) * STEP_MM / window_mm
-        return values
-
     def _learn(self, name: str, value: float, length_mm: float, memory_mm: float) -> None:
         self.levels.setdefault(name, SlowMean()).add(value, length_mm, memory_mm)
+
+
+class SampleRows:
+    """A model's row for each sample until the next step.
+
+    It is the last step's row, with the window moved on by a step that ends at the sample.
+    """
+
+    def __init__(
+        self, names: Sequence[str], at_step: Mapping[str, float], window_mm: float
+    ) -> None:
+        self._row = [at_step.get(name, nan) for name in names]
+        self._share = STEP_MM / window_mm
+        self._moving = [
+            (names.index(shift), channel, at_step[channel])
+            for channel, shift in SHIFTS.items()
+            if shift in names and channel in at_step
+        ]
+
+    def at(self, smooth: Mapping[str, float]) -> list[float]:
+        row = self._row.copy()
+        for column, channel, mean in self._moving:
+            row[column] += (smooth.get(channel, mean) - mean) * self._share
+        return row
 
 
 def _axis_inputs(

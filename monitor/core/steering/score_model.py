@@ -44,7 +44,7 @@ class ScoreModel:
         self.names = tuple(model_input.name for model_input in trees.card.inputs)
         self._effort_column = self.names.index(EFFORT)
         self._mean_effort_bar = float(trees.card.details["mean_effort_bar"])
-        self._points_per_bar = 100 / bound_bar
+        self._bound_bar, self._points_per_bar = bound_bar, 100 / bound_bar
         self.base = float(self._score(np.array(self._mean_effort_bar), np.array(trees.base)))
 
     def row(self, values: Mapping[str, float]) -> list[float]:
@@ -80,7 +80,7 @@ class ScoreModel:
         return np.where(np.isnan(efforts_bar), self._mean_effort_bar, efforts_bar)
 
     def _score(self, efforts_bar: Matrix, shares: Matrix) -> Matrix:
-        return score_from_share(efforts_bar, shares, 100 / self._points_per_bar)
+        return score_from_share(efforts_bar, shares, self._bound_bar)
 
 
 def _row_sums(matrix: Matrix) -> Matrix:
@@ -89,7 +89,9 @@ def _row_sums(matrix: Matrix) -> Matrix:
 
 
 def score_from_share(efforts_bar: Matrix, shares: Matrix, bound_bar: float) -> Matrix:
-    scores: Matrix = 100 * (1 - efforts_bar * (1 - shares.clip(0, 1)) / bound_bar).clip(0, 1)
+    # Not `clip`, which takes several times as long on one row.
+    unanswered = np.minimum(np.maximum(1 - shares, 0.0), 1.0)
+    scores: Matrix = np.maximum(100 - efforts_bar * unanswered * (100 / bound_bar), 0.0)
     return scores
 
 
@@ -120,8 +122,8 @@ class Examples:
 
 def fit_job(examples: Examples, axis: Axis, source: Literal["site", "refit"]) -> FitJob:
     """Inputs that the machine never gave are left out. The card is not yet validated."""
-    given = ~np.isnan(examples.rows).all(axis=0)
-    names = [name for name, is_given in zip(examples.names, given, strict=True) if is_given]
+    given = np.flatnonzero(~np.isnan(examples.rows).all(axis=0)).tolist()
+    names = [examples.names[column] for column in given]
     rows, responses = examples.rows[:, given], examples.responses_mm_m
     efforts_bar = rows[:, names.index(EFFORT)]
     details: dict[str, float | str] = {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from monitor.core.assessments import Assessment, Latch, Level, not_assessed
-from monitor.core.phrases import Phrase, say
+from monitor.core.phrases import Message, Phrase, say
 from monitor.core.records import Axis, AxisMeasure
 from monitor.core.steering.settings import SteeringSettings
 
@@ -60,7 +60,7 @@ class Verdict:
     ) -> Assessment:
         """`reason` says why the axis has no score, if it has none."""
         if self.latch.on:
-            since = (say("steering.unconfirmed"), reason) if reason else ()
+            since: Message = (say("steering.unconfirmed"), reason) if reason else ()
             if measure.score is not None and measure.score >= settings.alarm_score:
                 since = (say("steering.recovering", score=round(measure.score)),)
             return Assessment(Level.ALARM, (_evidence(axis, self.last_poor, settings), *since))

@@ -10,10 +10,11 @@ from monitor.core.settings import PipelineSettings
 from monitor.core.steering.adviser import Adviser, AdviserState
 from monitor.core.steering.deviation import Deviation
 from monitor.core.steering.gauge import Gauge, GaugeState
-from monitor.core.steering.inputs import RELATIVE_INPUTS, Inputs
-from monitor.core.steering.jacks import Jacks
+from monitor.core.steering.inputs import RELATIVE_INPUTS, Inputs, SampleRows
+from monitor.core.steering.jacks import Jacks, Weights
 from monitor.core.steering.refits import RefitHistory, Refits, Row
 from monitor.core.steering.reserve import Reserve
+from monitor.core.steering.score_model import ScoreModel
 from monitor.core.steering.verdict import Verdict
 
 ROW_SPACING_MM = 200.0  # windows any closer together are near copies
@@ -39,6 +40,7 @@ class OpenRing:
 
 @dataclass(slots=True)
 class SteeringState:
+    moment_weights: dict[Axis, Weights] = field(default_factory=dict)  # that it was learned with
     gauge: GaugeState = field(default_factory=GaugeState)
     verdicts: dict[Axis, Verdict] = field(default_factory=lambda: {a: Verdict() for a in AXES})
     reserve: Reserve = field(default_factory=Reserve)
@@ -66,11 +68,14 @@ class SteeringWatch:
         state: SteeringState | None = None,
         history: SteeringHistory | None = None,
     ) -> None:
-        self.state = state = state or SteeringState()
+        self._jacks = Jacks(settings)
+        # A trim learned before the groups were put right would pass for a huge effort.
+        if state is None or state.moment_weights != self._jacks.moment_weights:
+            state = SteeringState(self._jacks.moment_weights)
+        self.state = state
         self.history = history = history or SteeringHistory()
         self._machine = settings
         self._settings = steering = settings.steering
-        self._jacks = Jacks(settings)
         self._gauge = Gauge(settings, self._jacks, state.gauge)
         self._adviser = Adviser(steering, state.gauge, state.inputs, state.adviser)
         self._refits = {
@@ -85,19 +90,17 @@ class SteeringWatch:
     def use_models(self, models: ModelSet) -> None:
         self._refits["vertical"].use_file_model(models.attitude_vertical)
         self._refits["horizontal"].use_file_model(models.attitude_horizontal)
+        self._prepare_rows()
 
     def read(
         self, reading: Reading, queue: ExplanationQueue
     ) -> tuple[Explanation | None, Explanation | None]:
-        vertical, horizontal = self._refits["vertical"].serving, self._refits["horizontal"].serving
-        if reading.smooth is None or not (vertical or horizontal):
+        smooth, (vertical, horizontal) = reading.smooth, self._sample_rows
+        if smooth is None:
             return None, None
-        inputs = self.state.inputs
-        shared = inputs.at_sample(reading.smooth, self._settings.window_mm)
         return (
-            vertical and queue.add(vertical, vertical.row(shared | inputs.by_axis["vertical"])),
-            horizontal
-            and queue.add(horizontal, horizontal.row(shared | inputs.by_axis["horizontal"])),
+            queue.add(vertical[0], vertical[1].at(smooth)) if vertical else None,
+            queue.add(horizontal[0], horizontal[1].at(smooth)) if horizontal else None,
         )
 
     def on_step(self, step: Step) -> list[Advice]:
@@ -110,6 +113,7 @@ class SteeringWatch:
             measure = getattr(self.measure, axis)
             state.verdicts[axis].advance(measure, step.length_mm, settings)
             state.rings[axis].add(step.length_mm, state.inputs.at_step(axis), measure)
+        self._prepare_rows()
         troubled = {a: self._refits[a] for a in AXES if self._measured(a).level in _TROUBLE}
         return self._adviser.advance(step, troubled)
 
@@ -119,6 +123,7 @@ class SteeringWatch:
             self.state.verdicts[axis].end_ring()
             self._refits[axis].end_ring(self.state.rings[axis].rows)
             self.state.rings[axis] = OpenRing()
+        self._prepare_rows()
         return []
 
     def ring_score(self, axis: Axis) -> float | None:
@@ -135,6 +140,17 @@ class SteeringWatch:
     def model_versions(self) -> dict[str, str]:
         models = (refits.serving for refits in self._refits.values())
         return {m.card.task: f"{m.card.source} {m.version}" for m in models if m}
+
+    def _prepare_rows(self) -> None:
+        self._sample_rows: list[tuple[ScoreModel, SampleRows] | None] = [
+            (
+                model,
+                SampleRows(model.names, self.state.inputs.at_step(axis), self._settings.window_mm),
+            )
+            if (model := self._refits[axis].serving)
+            else None
+            for axis in AXES
+        ]
 
     def _measured(self, axis: Axis) -> Assessment:
         reason = self.state.gauge.reasons.get(axis)

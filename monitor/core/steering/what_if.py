@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import floor
 
 import numpy as np
 
@@ -69,7 +70,8 @@ def best_move(
     low, high = max(lever.window[0], level + seen.low), min(lever.window[1], level + seen.high)
     ends = (present, usual_high) if present < usual_low else (usual_low, present)
     targets = np.linspace(*ends, _GRID_POINTS).round(lever.decimals)
-    steps = (present + (targets - present).clip(-lever.step, lever.step)).round(lever.decimals)
+    longest = floor(lever.step * 10**lever.decimals + 1e-9) / 10**lever.decimals
+    steps = (present + (targets - present).clip(-longest, longest)).round(lever.decimals)
     allowed = (low <= targets) & (targets <= high) & (low <= steps) & (steps <= high)
     allowed &= abs(steps - present) >= _SMALLEST_STEP_SHARE * lever.step
     if not allowed.any():

@@ -40,36 +40,36 @@ class Window:
             self.series[name][-1] = round(value, 5)
 
     def mean(self, name: str, span_mm: float) -> float | None:
-        pairs = self._covering(name, span_mm)
-        return weighted_mean(pairs) if pairs else None
+        values, lengths_mm = self._covering(name, span_mm)
+        return weighted_mean(values, lengths_mm) if values else None
 
     def latest_mean(self, name: str, length_mm: float) -> float | None:
         """Over just the newest steps, all of which must have a value."""
-        pairs: list[tuple[float, float]] = []
-        column = self.series.get(name, [])
-        for value, step_mm in zip(reversed(column), reversed(self.lengths_mm), strict=False):
+        values: list[float] = []
+        for value in reversed(self.series.get(name, [])):
             if value is None:
                 return None
-            pairs.append((value, step_mm))
-            if (length_mm := length_mm - step_mm) <= 0:
-                return weighted_mean(pairs)
+            values.insert(0, value)
+            if sum(lengths_mm := self.lengths_mm[-len(values) :]) >= length_mm:
+                return weighted_mean(values, lengths_mm)
         return None
 
     def variance(self, name: str, span_mm: float) -> float | None:
-        pairs = self._covering(name, span_mm)
-        return weighted_variance(pairs) if pairs else None
+        values, lengths_mm = self._covering(name, span_mm)
+        return weighted_variance(values, lengths_mm) if values else None
 
     def total(self, name: str, span_mm: float) -> float | None:
         """The sum of a series of changes, scaled from the length it covers to the whole span."""
-        pairs = self._covering(name, span_mm)
-        if not pairs:
-            return None
-        return span_mm * sum(change for change, _ in pairs) / sum(length for _, length in pairs)
+        changes, lengths_mm = self._covering(name, span_mm)
+        return span_mm * sum(changes) / sum(lengths_mm) if changes else None
 
-    def _covering(self, name: str, span_mm: float) -> list[tuple[float, float]]:
-        column = zip(self.series.get(name, ()), self.lengths_mm, strict=False)
-        pairs = [(value, length) for value, length in column if value is not None]
-        return pairs if sum(length for _, length in pairs) >= _MIN_COVERAGE * span_mm else []
+    def _covering(self, name: str, span_mm: float) -> tuple[list[float], list[float]]:
+        """The values and their steps' lengths; none if they cover too little of the span."""
+        column, lengths_mm = self.series.get(name, []), self.lengths_mm
+        values = [value for value in column if value is not None]
+        if len(values) < len(lengths_mm):
+            lengths_mm = [mm for v, mm in zip(column, lengths_mm, strict=False) if v is not None]
+        return (values, lengths_mm) if sum(lengths_mm) >= _MIN_COVERAGE * span_mm else ([], [])
 
 
 @dataclass(slots=True)
