@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import mkdtemp
 
 from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5
 
@@ -35,7 +36,7 @@ class Site:
 
     def broker(self):
         """Not yet started. Only paths and ports differ from the container's."""
-        broker = Mosquitto(self.deploy / "broker")
+        broker = Mosquitto(mkdtemp(dir=self.deploy))
         hashing = self.deploy / "mosquitto" / "hash-passwords.sh"
         run_script(hashing, self.files / "secrets", broker.folder / "passwords").check_returncode()
         broker.config = (self.deploy / "mosquitto" / "mosquitto.conf").read_text()

@@ -12,7 +12,7 @@ from tests.deploy.dashboards import PANELS, all_queries, expand, is_green
 from tests.service.harness import Client, Daemon
 from tests.support.servers import Influx, Mosquitto
 
-LAST_RING = 38  # the first advice has been followed up by then
+LAST_RING = 30  # well after the first advice and its follow-up; the rest is kept for a live feed
 MACHINE = """
 alarms.data_loss_after_s = 3
 steering.chamber_window_bar = [0.1, 3.0]
@@ -32,7 +32,7 @@ def add_compose_logins(influx):
 def stack(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stack")
     start_ms = (int(time.time()) - 7 * 86_400) * 1000
-    rows = iter(Drive("pressure-low", seed=0, rings=44, period_s=10, start_ms=start_ms))
+    rows = iter(Drive("pressure-high", seed=2, rings=32, period_s=10, start_ms=start_ms))
     with (
         Mosquitto(folder / "broker") as broker,
         Influx(folder / "influx", http="auth-enabled = true") as influx,

@@ -1,12 +1,16 @@
+import json
+import re
 import shutil
 import socket
 import ssl
 import stat
+from itertools import islice
 
 import pytest
 
-from monitor.config import load_config
+from simulators.drive import Drive
 from tests.deploy.site import Site
+from tests.service.harness import Daemon
 
 TELEMETRY, ALARM, STATUS = "tbm/left/telemetry", "tbm/left/alarms/cutter", "tbm/edge/status"
 ONE_TAG = "tbm/left/tags/thrust"
@@ -62,8 +66,31 @@ def test_setup_wants_host_names_or_addresses(site, addresses):
     assert (result.returncode, result.stderr[:6]) == (2, "usage:")
 
 
-def test_the_sites_first_configuration_is_valid(site):
-    assert load_config(site.files / "config" / "tbm-monitor.toml").mqtt.ca_file.is_file()
+def test_the_daemon_works_on_the_sites_configuration_with_composes_secrets(site, influx, tmp_path):
+    compose = (site.deploy / "compose.yaml").read_text()
+    secrets = re.findall(r"(TBM_\w+_FILE): /run/(\S+)", compose)
+    broker = site.broker()
+    environment = {name: str(site.files / path) for name, path in secrets}
+    daemon = Daemon(tmp_path, broker.port, environment=environment)
+    shutil.copy(site.files / "config" / "ca.crt", tmp_path)
+    daemon.config.write_text(
+        (site.files / "config" / "tbm-monitor.toml")
+        .read_text()
+        .replace("/var/lib/tbm-monitor", "state")
+        .replace('"mosquitto"', '"localhost"')
+        .replace("= 8883", f"= {broker.port}")
+        .replace("= 8080", f"= {daemon.port}")
+        .replace("0.0.0.0", "127.0.0.1")
+        .replace("http://influxdb:8086", influx.url)
+    )
+    with broker, daemon, site.login(broker, "gateway") as gateway, site.login(broker, "hmi") as hmi:
+        hmi.subscribe(ALARM)
+        daemon.start()
+        for row in islice(Drive(), 10):
+            gateway.publish(TELEMETRY, json.dumps(row))
+        daemon.wait(lambda: len(influx.query("SELECT * FROM telemetry")) == 10, "the samples")
+        assert json.loads(hmi.receive()[1])["kind"] == "cutter"
+        assert daemon.get("/")[0] == 401
 
 
 @pytest.mark.parametrize(
