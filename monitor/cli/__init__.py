@@ -1,5 +1,6 @@
 """The `tbm-monitor` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -37,9 +38,14 @@ def build_app(first_argument: str = "") -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     # Set before NumPy loads. Scoring is one thread, and idle BLAS threads spin and take memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Samples are freed as they pass. At the default of 700, looking through them for cycles takes
+    # an eighth of a replay.
+    gc.set_threshold(50_000)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        build_app(*arguments[:1])(arguments, prog_name="tbm-monitor")
+        app = build_app(*arguments[:1])
+        gc.freeze()  # what is imported stays, so no collection need visit it
+        app(arguments, prog_name="tbm-monitor")
     except InputError as error:
         print(f"tbm-monitor: {error}", file=sys.stderr)
         sys.exit(2)
