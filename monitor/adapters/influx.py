@@ -65,8 +65,9 @@ class Influx:
     async def write(self, lines: Sequence[str]) -> None:
         """Times are in nanoseconds. Creates the database if it is missing and that is allowed."""
         body = "\n".join(lines).encode(errors="replace")
+        query = {"db": self._database, "precision": "ns"}
         try:
-            await self._post("/write", {"db": self._database}, body)
+            await self._post("/write", query, body)
         except InfluxError as error:
             if error.status != 404:
                 raise
@@ -74,7 +75,7 @@ class Influx:
                 await self._post("/query", {"q": f'CREATE DATABASE "{self._database}"'}, b"")
             except InfluxError:
                 raise error from None
-            await self._post("/write", {"db": self._database}, body)
+            await self._post("/write", query, body)
 
     async def _post(self, path: str, query: dict[str, str], body: bytes) -> None:
         from influxdb_client.rest import ApiException

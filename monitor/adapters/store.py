@@ -1,5 +1,6 @@
 """The daemon's statements on the store. Any of them may raise `sqlite3.Error`."""
 
+import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +33,10 @@ class Changes:
         return bool(self.rows or self.state or self.receipts or self.inspections)
 
 
+class DamageError(sqlite3.DatabaseError):
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
 class Size(NamedTuple):
     used_bytes: int
     file_bytes: int  # with the free pages, which new rows fill first
@@ -49,6 +54,12 @@ class Store:
     def is_in_place(self) -> bool:
         """SQLite would go on writing to a file that was deleted or replaced."""
         return self._path.exists() and self._path.stat().st_ino == self._inode
+
+    def verify(self) -> None:
+        """Reads every page, so it is for small stores."""
+        [verdict] = self._connection.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise DamageError("the file fails its integrity check")
 
     def wait_for_writers(self, patience_s: float) -> None:
         self._connection.execute(f"PRAGMA busy_timeout = {round(patience_s * 1000)}")
@@ -70,6 +81,9 @@ class Store:
                 run("DELETE FROM state WHERE machine = ? AND part = ?", deleted)
             if changes.receipts:
                 run("INSERT INTO receipts VALUES (NULL, ?)", zip(changes.receipts))
+                # A thousand at a time, so that most commits need not write those pages.
+                oldest = f"(last_insert_rowid() - {RECEIPTS_KEPT}) / 1000 * 1000"
+                self._connection.execute(f"DELETE FROM receipts WHERE position <= {oldest}")
             if changes.inspections:
                 run(
                     # A correction that arrived meanwhile is left to be applied in its turn.
@@ -85,12 +99,6 @@ class Store:
     def receipts(self) -> list[int]:
         found = self._connection.execute("SELECT receipt FROM receipts ORDER BY position")
         return [receipt for (receipt,) in found]
-
-    def trim_receipts(self) -> None:
-        self._connection.execute(
-            "DELETE FROM receipts WHERE position <= (SELECT max(position) FROM receipts) - ?",
-            (RECEIPTS_KEPT,),
-        )
 
     def inspections(self, *, only_new: bool) -> list[tuple[str, Inspection]]:
         condition = "WHERE NOT applied" if only_new else ""

@@ -1,10 +1,12 @@
 """Puts the daemon together, runs it until a signal, and takes it down in order."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack, closing
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -15,6 +17,7 @@ from monitor.models.shops import SubprocessShop
 from monitor.notify.notifier import check_routes, run_notifier
 from monitor.service.announcer import Announcer
 from monitor.service.delivery import Delivery
+from monitor.service.exports import LiveMetrics, health_lines
 from monitor.service.inbox import Incoming
 from monitor.service.keeper import Keeper
 from monitor.service.link import Link
@@ -52,12 +55,14 @@ async def run_daemon(config: Config) -> None:
         worker = Worker(config, keeper, shop, link.inbox)
         delivery = Delivery(config.influx, config.language, worker) if config.influx else None
         overview = Overview(config.language, worker, link, delivery)
+        worker.meters.registry.register(LiveMetrics(overview))
         announcer = Announcer(config, overview)
 
         def after_round(committed: list[Incoming]) -> None:
             link.acknowledge(committed)
             announcer.wake()
 
+        gc.freeze()  # a full collection over a fleet's start-up objects would stall a batch
         worker.start(lambda committed: loop.call_soon_threadsafe(after_round, committed))
         stack.push_async_callback(_stop_worker, worker, shop)
         services = [
@@ -67,7 +72,7 @@ async def run_daemon(config: Config) -> None:
             _watch(worker),
         ]
         if influx and delivery:
-            services.append(delivery.run(influx, overview.health_lines))
+            services.append(delivery.run(influx, partial(health_lines, overview)))
         await _serve_until(stop, services)
 
 

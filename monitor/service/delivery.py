@@ -19,7 +19,7 @@ from monitor.service.worker import Worker
 
 log = logging.getLogger(__name__)
 
-MOST_ROWS = 500  # the worker formats them, and scores nothing meanwhile
+MOST_ROWS = 200  # the worker formats them, and scores nothing meanwhile
 FEWEST_ROWS = 25  # after a failure, in case the link is too slow for more
 IDLE_S = 1.0
 FIRST_RETRY_S = 0.5

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 DAEMON = ""  # in place of a machine's name, for state that belongs to none
 MAX_HELD_ROWS = 30_000  # about 25 MB, or eight hours of one machine
 RETRY_S = 5.0
+# A larger store would take too long to check at start-up. Its damage is found when it is read.
+VERIFIED_BYTES = 100_000_000
 PATIENCE_S = 2.0  # with another writer, such as `tbm-monitor inspection`
 
 _T = TypeVar("_T")
@@ -59,6 +61,8 @@ class Keeper:
         self._failure: str | None = None
         self._retry_at_s = 0.0
         self._open()
+        if (size := self.use(Store.size)) and size.file_bytes <= VERIFIED_BYTES:
+            self.use(Store.verify)
         self._load(self.use(Store.state) or {})
         self._committed = self.use(Store.last_sequence) or 0
         self.last_sequence = max(self.last_sequence, self._committed, self.progress.delivered)

@@ -57,7 +57,6 @@ class Retention:
 
     def _prune(self, store: Store) -> None:
         keeper = self._keeper
-        store.trim_receipts()
         self._measure(store)
         delivered = keeper.progress.delivered if keeper.delivering else keeper.last_sequence
         pruned = self._give_up(store, PRUNE_SHARE, delivered)

@@ -95,6 +95,11 @@ class Station:
         if self._status_stale:
             self._refresh_status()
 
+    def freshen_status(self) -> None:
+        """For when there is time to spare. Otherwise the next tick does it."""
+        if self._status_stale and monotonic() - self._status_s > FRESH_STATUS_S:
+            self._refresh_status()
+
     def _screen(self, items: list[Sample | Refusal]) -> list[Sample | Refusal]:
         if (held := self._decoder.snapshot()) is not None:
             self._keeper.put_state(self.name, "decoder", held)
@@ -112,13 +117,9 @@ class Station:
         if ledger.accepted > accepted:
             self.heard_s, self.silent_s = monotonic(), 0.0
             self.clock_offset_s = (arrival_ms - ledger.last_ms) / 1000
-        if records:
-            self._status_stale = True
-            if (
-                self.recorder.journal is not journal
-                or monotonic() - self._status_s > FRESH_STATUS_S
-            ):
-                self._refresh_status()
+        self._status_stale |= bool(records)
+        if self.recorder.journal is not journal:
+            self._refresh_status()
 
     def _refresh_status(self) -> None:
         self.status = self._pipeline.status()

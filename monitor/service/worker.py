@@ -9,9 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
+from functools import lru_cache
+from itertools import takewhile
 from math import ceil
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from paho.mqtt.matcher import MQTTMatcher
 
@@ -50,7 +52,7 @@ class Worker:
         # Set from the event loop. None until it is known how InfluxDB is.
         self.delivery_problems: Message | None = None if config.influx else ()
         self._receipts = Receipts(keeper.use(Store.receipts) or [])
-        self._routes = _routes(list(self.stations.values()))
+        self._route = _router(list(self.stations.values()))
         self._reported: Message | None = None
         self._throttle = Throttle()
         self._stopping = False
@@ -111,8 +113,10 @@ class Worker:
             self.pace.note_idle(monotonic() - idle_from_s)
             messages, jobs = self.inbox.take()
             if messages:
-                self._score(messages)
+                heard = self._score(messages)
                 on_round(messages)
+                for station in takewhile(lambda _: not self.inbox, heard):
+                    station.freshen_status()
             for job in jobs:
                 job()
             if ticking := (now_s := monotonic()) >= due_s:
@@ -124,7 +128,8 @@ class Worker:
             if jobs or ticking:
                 on_round([])
 
-    def _score(self, messages: list[Incoming]) -> None:
+    def _score(self, messages: list[Incoming]) -> Iterable[Station]:
+        """Returns the stations that the messages were for."""
         waited_s = monotonic() - messages[0].arrival_s
         by_station: defaultdict[Station, list[Incoming]] = defaultdict(list)
         for message in messages:
@@ -135,6 +140,7 @@ class Worker:
         self._commit(by_station)
         self.pace.note_batch(len(messages), waited_s, covered_s)
         self.meters.note_messages(messages)
+        return by_station
 
     def _commit(self, stations: Iterable[Station]) -> None:
         self.keeper.commit()
@@ -151,8 +157,7 @@ class Worker:
         return True
 
     def _stations_for(self, topic: str) -> set[Station]:
-        matches = self._routes.iter_match(topic)  # type: ignore[no-untyped-call]
-        found = {station for stations in matches for station in stations}
+        found = self._route(topic)
         if not found:
             self.meters.unrouted.inc()
             if count := self._throttle.admit():
@@ -192,13 +197,18 @@ class Worker:
                 log.info("inspection", extra={"machine": machine, "ring": inspection.ring})
 
 
-def _routes(stations: list[Station]) -> MQTTMatcher:
+def _router(stations: list[Station]) -> Callable[[str], set[Station]]:
     """Several machines may share a topic."""
     readers = defaultdict(list)
     for station in stations:
-        for topic in station.topics:
-            readers[topic].append(station)
-    routes = MQTTMatcher()  # type: ignore[no-untyped-call]
-    for topic, its_readers in readers.items():
-        routes[topic] = its_readers
-    return routes
+        for topic_filter in station.topics:
+            readers[topic_filter].append(station)
+    filters: Any = MQTTMatcher()  # type: ignore[no-untyped-call]
+    for topic_filter, its_readers in readers.items():
+        filters[topic_filter] = its_readers
+
+    def match(topic: str) -> set[Station]:
+        return {station for found in filters.iter_match(topic) for station in found}
+
+    remembered = lru_cache(maxsize=16_384)(match)
+    return lambda topic: (remembered if len(topic) < 200 else match)(topic)

@@ -2,6 +2,7 @@
 
 import logging
 
+from monitor.adapters.store import RECEIPTS_KEPT, Changes, Store
 from tests.service.rig import Rig, boring, incoming
 
 
@@ -28,6 +29,15 @@ def test_a_redelivery_is_known_even_when_its_sample_goes_by_arrival(tmp_path, mo
         rig.wait(lambda: rig.ledger.accepted == 1, "the sample")
         rig.deliver(numbered(untimed, connection=2))
         assert rig.worker.meters.registry.get_sample_value("tbm_redelivered_messages_total") == 1
+
+
+def test_only_the_latest_receipts_are_kept(tmp_path):
+    store = Store(tmp_path / "store", writable=True)
+    for first in range(0, 3 * RECEIPTS_KEPT, 700):
+        store.commit(Changes(receipts=list(range(first, first + 700))))
+    kept = store.receipts()
+    assert RECEIPTS_KEPT <= len(kept) < RECEIPTS_KEPT + 1000
+    assert kept == list(range(kept[0], first + 700))
 
 
 def test_a_broker_that_reuses_an_id_for_the_same_payload_loses_nothing(tmp_path):

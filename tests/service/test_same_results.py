@@ -53,7 +53,6 @@ def assert_same_as_replay(out, points):
         columns = {name: f"{name}_{axis}" for name in ("scpi", "score", "predicted_score")}
         columns |= {"slope_variance": "slope_variance", "shap_": f"attitude_shap_{axis}_"}
         assert_scores_match(samples, [p for p in points["attitude"] if p["axis"] == axis], columns)
-    assert any(point.get("predicted_score") for point in points["attitude"])
 
     rings = read_csv(out / "rings.csv")[:-1]  # live, the last ring is still open
     for row, point in zip(rings, points["ring"], strict=True):
@@ -76,6 +75,7 @@ def test_a_simulated_drive_gives_the_results_of_replay_also_through_crashes(tmp_
     recording.write_text("\n".join(json.dumps(m) for m in messages if isinstance(m, dict)))
     assert run_command("replay", recording, "--out", tmp_path / "out") == 0
     assert_same_as_replay(tmp_path / "out", calm.points)
+    assert any(point.get("predicted_score") for point in calm.points["attitude"])
 
     faults = plan(seed=1, message_count=len(messages), kills=4, restarts=1)
     assert calm.differences(Run(tmp_path / "chaos", messages).through(faults)) == []

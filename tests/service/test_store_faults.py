@@ -41,7 +41,12 @@ def test_a_file_that_is_no_store_is_kept_and_a_new_one_begun(tmp_path):
         rig.wait_storage(None)
 
 
-def test_state_alarms_and_inspections_are_rescued_from_a_store_damaged_within(tmp_path):
+@pytest.mark.parametrize("found", ["at start-up", "when read"])
+def test_state_alarms_and_inspections_are_rescued_from_a_store_damaged_within(
+    tmp_path, monkeypatch, found
+):
+    if found == "when read":
+        monkeypatch.setattr(keeper, "VERIFIED_BYTES", 0)
     rows = off_axis()
     record_inspections(tmp_path, "left", [Inspection(rows[0]["time"], 99, 3, "face")])
     with Rig(tmp_path, influx=UNREACHED_INFLUX) as rig:
@@ -52,7 +57,8 @@ def test_state_alarms_and_inspections_are_rescued_from_a_store_damaged_within(tm
     overwrite(path, path.read_bytes().rindex(body) // PAGE_BYTES * PAGE_BYTES, b"\xff" * PAGE_BYTES)
 
     with Rig(tmp_path, influx=UNREACHED_INFLUX) as rig:
-        rig.do(lambda: rig.keeper.rows_after(0, 1000))  # as delivery would
+        if found == "when read":
+            rig.do(lambda: rig.keeper.rows_after(0, 1000))  # as delivery would
         rig.feed(rows[-10:])
         rig.wait_storage("storage.damaged")
         rig.wait(lambda: rig.keeper.writable, "the new store")
