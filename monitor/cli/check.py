@@ -17,7 +17,7 @@ from monitor.check.report import Report
 from monitor.cli.options import ConfigOption, MachineOption
 from monitor.config import Config, load_config
 from monitor.errors import InputError
-from monitor.models.folder import load_model_set
+from monitor.models.folder import ModelFolder
 from monitor.notify.notifier import check_routes
 from monitor.web.server import check_access
 
@@ -69,8 +69,9 @@ def _installation(config: Config, names: list[str]) -> Iterator[Finding]:
     try:
         check_access(config)
         check_routes(config)
-        for folder in filter(Path.is_dir, map(config.models_dir, names)):
-            load_model_set(folder)
+        for name in names:
+            for problem in ModelFolder(config.models_dir(name)).problems:
+                yield Finding(Verdict.WRONG, "models", problem)
         if config.influx:
             yield asyncio.run(try_influx(config.influx))
     except InputError as error:

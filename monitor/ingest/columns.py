@@ -29,11 +29,11 @@ class Layout:
 
 
 def column_key(cell: str, known: Collection[str]) -> str:
-    """The folded name; without its bracketed unit or remark, if it is known that way."""
+    """The folded name; without a bracketed unit, or a number's .0, if it is known that way."""
     name = fold_name(cell)
     if name in known:
         return name
-    bare = re.sub(r"[(\[【].*[)\]】]$|[*:]$", "", name)
+    bare = re.sub(r"[(\[【].*[)\]】]$|[*:]$|(?<=\d)\.0$", "", name)
     return bare if bare in known else name
 
 

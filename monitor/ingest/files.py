@@ -51,6 +51,7 @@ def read_layouts(
     present = {slot for layout in layouts for slot in layout.slot_columns}
     slots = [slot for slot in channels.slots.values() if slot in present]
     evidence = DateEvidence(layouts)
+    ever_read = np.zeros(1 + len(slots), dtype=bool)
     with TemporaryFile() as scratch:
         sorter = RowSorter(scratch, 1 + len(slots))
         for count, layout in enumerate(layouts, 1):
@@ -58,11 +59,14 @@ def read_layouts(
             reader = RowReader(layout, stamps, channels.units, machine.files.decimal)
             for rows, refusals in reader.chunks(slots):
                 sorter.add(rows)
+                ever_read |= np.isfinite(rows).any(axis=0)
                 if refusals:
                     yield list(refusals)
             report(_READING_SHARE * count / len(layouts))
         if not sorter.row_count:
             raise InputError(f"{layouts[0].sheet.name}: no rows of data below the header")
+        if unread := [slot for slot, read in zip(slots, ever_read[1:], strict=True) if not read]:
+            log.warning("No cell is a number in the column of: %s", ", ".join(unread))
         done = 0
         for rows in sorter.batches():
             yield _samples(rows, slots, channels)

@@ -164,10 +164,12 @@ def _excel_rows(path: Path, sheet_index: int) -> Iterator[Row]:
     except fastexcel.FastExcelError:
         raise InputError(f"{path}: sheet {sheet_index + 1} cannot be read") from None
     for text_row, number_row in zip(texts.iter_rows(), numbers.iter_rows(), strict=True):
-        yield [
-            repr(number) if number is not None and number % 1 > 0 else _text(text)
-            for text, number in zip(text_row, number_row, strict=True)
-        ]
+        yield list(map(_excel_cell, text_row, number_row))
+
+
+def _excel_cell(text: str | None, number: float | None) -> str:
+    is_rounded = text and number is not None and number % 1 > 0 and float(text) != number
+    return repr(number) if is_rounded else _text(text)
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:

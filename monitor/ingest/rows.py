@@ -1,6 +1,6 @@
 """The rows of one log as numbers: the time, then one column for each slot."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from math import inf, isfinite, nan
@@ -39,7 +39,7 @@ class RowReader:
         self._layout = layout
         self._stamps = stamps
         self._units = units
-        self._mark = mark or _decimal_mark(layout)
+        self._marks: str = mark or ""
 
     def chunks(self, slots: list[str]) -> Iterator[tuple[Rows, list[Refusal]]]:
         """In the file's order. A cell is finite, EMPTY or UNREADABLE."""
@@ -48,6 +48,7 @@ class RowReader:
         kept = refused = 0
         first_refusal = ""
         while chunk := list(islice(body, chunk_rows)):
+            self._marks = self._marks or _decimal_marks(self._layout, chunk)
             rows, refusals = self._parse(chunk, slots)
             if not kept:
                 _require_seconds(self._layout, rows[:, 0])
@@ -64,13 +65,22 @@ class RowReader:
         rows = np.full((len(chunk), 1 + len(slots)), EMPTY)
         for slot, column in layout.slot_columns.items():
             rows[:, 1 + slots.index(slot)] = self._numbers(columns[column], self._units[slot])
+        if len(layout.time_columns) == 1 and all(len(row) == width for _, row in chunk):
+            with suppress(TimeError):
+                rows[:, 0] = self._stamps.plain_times_ms(columns[layout.time_columns[0]])
+                return rows, []
+        return self._time_row_by_row(chunk, rows)
+
+    def _time_row_by_row(
+        self, chunk: list[tuple[int, Row]], rows: Rows
+    ) -> tuple[Rows, list[Refusal]]:
         times_ms: list[float] = []
         refusals = []
         for index, (number, row) in enumerate(chunk):
             outcome = self._time_ms(number, row)
             if isinstance(outcome, Refusal):
                 # Rows of units, rules, blanks and the header again are no loss.
-                has_data = np.isfinite(rows[index]).any() and row != layout.header
+                has_data = np.isfinite(rows[index]).any() and row != self._layout.header
                 if has_data or row is BROKEN_ROW:
                     refusals.append(outcome)
                 times_ms.append(nan)
@@ -97,10 +107,10 @@ class RowReader:
 
     def _numbers(self, cells: Sequence[str], unit: str) -> Rows:
         plain = cells
-        if self._mark == ",":  # a point, which then groups thousands, must fail as a plain number
+        if self._marks == ",":  # a point, which then groups thousands, must fail as a plain number
             plain = [cell.replace(".", "?").replace(",", ".") for cell in cells]
         with suppress(ValidationError):
-            numbers = np.array(_PLAIN_NUMBERS.validate_python(plain))
+            numbers = np.fromiter(_PLAIN_NUMBERS.validate_python(plain), float, len(plain))
             return np.where(np.isfinite(numbers), numbers, UNREADABLE)
         number_of = {cell: self._number(cell, unit) for cell in set(cells)}
         return np.array([number_of[cell] for cell in cells])
@@ -110,7 +120,8 @@ class RowReader:
             return EMPTY
         if len(cell) > _MAX_CELL_LENGTH:
             return UNREADABLE
-        number = parse_number(cell.rstrip().removesuffix(unit), self._mark)
+        has_comma = self._marks == "," or ("," in self._marks and "," in cell)
+        number = parse_number(cell.rstrip().removesuffix(unit), "," if has_comma else ".")
         return number if number is not None and isfinite(number) else UNREADABLE
 
 
@@ -126,20 +137,29 @@ def _without_torn_cell(rows: Iterator[tuple[int, Row]]) -> Iterator[tuple[int, R
     yield number, row[:-1] if len(row) < width and row is not BROKEN_ROW else row
 
 
-def _decimal_mark(layout: Layout) -> DecimalMark:
-    """What the first number that can be read only one way shows."""
-    if layout.sheet.delimiter is None:  # its numbers were typed, and are written with a point
-        return "."
+def _mapped_cells(layout: Layout, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, str]]:
+    """Those with a point or a comma."""
+    columns = layout.slot_columns.values()
+    cells = ((number, row[c]) for number, row in rows for c in columns if c < len(row))
+    return ((number, cell) for number, cell in cells if "." in cell or "," in cell)
+
+
+def _decimal_marks(layout: Layout, first_rows: list[tuple[int, Row]]) -> str:
+    """The marks in use, as numbers that can be read only one way show them.
+
+    There are two where a spreadsheet took some cells as numbers and left the others as text.
+    """
+    # Elsewhere than in delimited text, numbers are typed, and come with a point.
+    is_typed = layout.sheet.delimiter is None
     doubt = None
-    for number, row in body_rows(layout):
-        for cell in (row[column] for column in layout.slot_columns.values() if column < len(row)):
-            if "." not in cell and "," not in cell:
-                continue
-            if mark := shown_mark(cell):
-                return mark
-            # Between commas, a point is a decimal point.
-            if not doubt and is_ambiguous(cell) and (layout.sheet.delimiter != "," or "," in cell):
-                doubt = f"{layout.sheet.name}, row {number}: {cell.strip()!r}"
+    for number, cell in _mapped_cells(layout, first_rows if is_typed else body_rows(layout)):
+        if mark := shown_mark(cell):
+            other = "," if mark == "." else "."
+            suspects = (cell for _, cell in _mapped_cells(layout, first_rows[:50]) if other in cell)
+            return ".," if any(shown_mark(cell) == other for cell in suspects) else mark
+        if not doubt and is_ambiguous(cell):
+            is_point = "." in cell and (is_typed or layout.sheet.delimiter == ",")
+            doubt = None if is_point else f"{layout.sheet.name}, row {number}: {cell.strip()!r}"
     if doubt:
         raise InputError(
             f"{doubt} may have a decimal mark or a thousands separator, and no other number "

@@ -70,6 +70,11 @@ class StampReader:
         self._order = time.date_order
         self._evidence = evidence
 
+    def plain_times_ms(self, stamps: Sequence[str]) -> list[int]:
+        """TimeError unless every one is clear by itself."""
+        zone, order = self._zone, self._order
+        return [parse_time(stamp, zone, order, spreadsheet=True) for stamp in stamps]
+
     def time_ms(self, stamp: str, row_number: int) -> int:
         """TimeError if this row is bad; InputError if the file is ambiguous."""
         try:

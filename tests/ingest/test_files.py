@@ -94,6 +94,23 @@ def test_a_workbook_with_a_cover_sheet_and_the_date_apart(tmp_path):
     assert samples == [Sample(T0 + 250, {"thrust_kn": 0.123456789012345})]
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [(["13.040", "2,5"], [13040, 2.5]), (["1,043", "2,5", 1.125, 0.5], [1.043, 2.5, 1.125, 0.5])],
+)
+def test_a_workbook_with_decimal_commas_as_text(tmp_path, cells, expected):
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["time", *range(T0, T0 + len(cells))])
+        sheet.write_column(0, 1, ["thrust_kn", *cells])
+    assert [sample.values["thrust_kn"] for sample in read(tmp_path)] == expected
+
+
+def test_a_column_without_any_number_is_reported(tmp_path, caplog):
+    read(write(tmp_path / "a.csv", CLEAN.replace(",7,", ",R7,")))
+    assert "No cell is a number in the column of: ring" in caplog.text
+
+
 def test_parquet_keeps_its_zone_and_may_hold_other_things(tmp_path):
     time = datetime(2024, 3, 25, 22, tzinfo=ZoneInfo("Asia/Shanghai"))
     table = pl.DataFrame({"time": [time], "rpm": [2.5], "blob": [b"\xff"], "list": [[1]]})
