@@ -18,6 +18,8 @@ from monitor.errors import InputError
 
 # The libraries log each packet; what matters reaches the caller as an error.
 _QUIET = logging.Logger("mqtt", logging.CRITICAL)
+_LONGEST_HEADER_BYTES = 2 + 65_535 + 2  # a topic's length, the topic and a packet id
+_READ_BYTES = 65_536
 
 
 def client_options(settings: MqttSettings) -> dict[str, Any]:
@@ -106,10 +108,15 @@ class Session(_Client):
         client_id: str,
         will: aiomqtt.Will,
         receive: Callable[["Session", MQTTMessage], None],
+        kept_bytes: int,
     ) -> None:
+        """Of a longer payload, the bytes after about `kept_bytes` are dropped as they come."""
         super().__init__(**options, identifier=client_id, clean_session=False, will=will)
         self._client.manual_ack_set(True)
         self._receive = receive
+        self._kept_bytes = kept_bytes + _LONGEST_HEADER_BYTES
+        self._read_socket = self._client._sock_recv
+        self._client._sock_recv = self._read_within_bounds  # type: ignore[method-assign]
         self._paused: asyncio.TimerHandle | None = None
 
     async def lost(self) -> None:
@@ -147,6 +154,11 @@ class Session(_Client):
         # Bytes that TLS has already decrypted do not make the socket readable.
         if self._paused is None and isinstance(connection, ssl.SSLSocket) and connection.pending():
             self._loop.call_soon(self._read)
+
+    def _read_within_bounds(self, bufsize: int) -> bytes:
+        # Paho would gather a packet of up to 256 MB, and copy it twice.
+        del self._client._in_packet["packet"][self._kept_bytes :]
+        return self._read_socket(min(bufsize, _READ_BYTES))
 
     def _on_message(self, client: object, userdata: object, message: MQTTMessage) -> None:
         self._receive(self, message)

@@ -29,6 +29,7 @@ RESUBSCRIBE_S = 30.0
 # A broker drops a client when another logs in under its id, and the two then take turns.
 TAKEOVER_DROPS = 3
 TAKEOVER_WITHIN_S = 60.0
+_KEPT_BYTES = MAX_MESSAGE_BYTES + 1  # enough for the decoder to refuse it
 
 
 def client_id(config: Config) -> str:
@@ -91,7 +92,9 @@ class Link:
         announce: Callable[[Session], Coroutine[Any, Any, None]],
     ) -> None:
         self._connection += 1
-        self._session = session = Session(self._options, self._client_id, will, self._receive)
+        self._session = session = Session(
+            self._options, self._client_id, will, self._receive, _KEPT_BYTES
+        )
         async with session, asyncio.TaskGroup() as tasks:
             self.connected, self._problem = True, say("health.broker_connecting")
             tasks.create_task(session.lost())
@@ -125,7 +128,7 @@ class Link:
         self._received += 1
         incoming = Incoming(
             topic=message.topic,
-            payload=bytes(message.payload[: MAX_MESSAGE_BYTES + 1]),  # enough to be refused
+            payload=bytes(message.payload[:_KEPT_BYTES]),
             retained=message.retain,
             packet_id=message.mid if message.qos else 0,
             connection=self._connection,

@@ -19,7 +19,7 @@ WILL = aiomqtt.Will("status", "gone")
 async def session_on(broker):
     received = asyncio.Queue()
     options = client_options(MqttSettings(port=broker.port))
-    session = Session(options, "test", WILL, lambda _, message: received.put_nowait(message))
+    session = Session(options, "test", WILL, lambda _, message: received.put_nowait(message), 1000)
     async with asyncio.timeout(60), session:
         assert await subscribe(session, ["data"]) == []
         yield session, received
@@ -49,6 +49,13 @@ async def test_nothing_is_read_during_a_pause_and_nothing_is_lost_by_it(mosquitt
         assert received.empty()
         session.resume_reading()
         assert [(await received.get()).payload for _ in range(2)] == [b"a", b"b"]
+
+
+async def test_a_huge_message_is_not_gathered_and_the_next_is_whole(mosquitto):
+    async with session_on(mosquitto) as (_, received):
+        await send(mosquitto, b"x" * 5_000_000, "next")
+        assert 1000 <= len((await received.get()).payload) < 200_000
+        assert (await received.get()).payload == b"next"
 
 
 async def test_a_lost_connection_is_noticed_and_may_still_be_called(mosquitto):

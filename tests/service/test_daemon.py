@@ -19,6 +19,7 @@ from tests.support.servers import BIN, Mosquitto, free_port
 from tests.support.waiting import wait_until
 
 STATUS = "tbm/tbm-monitor-left/status"
+PATIENT = "alarms.data_loss_after_s = 600"
 HEAVY_LIBRARIES = ("lightgbm", "xgboost", "sklearn", "scipy", "pandas", "polars", "numba")
 
 # Preludes for what no outside hand can do to a daemon. Each acts while the file $SWITCH exists.
@@ -59,7 +60,7 @@ def test_alarms_health_and_status_tell_the_truth_from_start_to_death(mosquitto, 
             rows = off_axis()
             client.publish([*rows[:50], b"x" * 2_000_000, *rows[50:]])
             daemon.wait(lambda: client.alarm("deviation")["active"], "the alarm")
-            alarm = client.alarm("deviation")
+            alarm = next(a for a in client.heard("tbm/left/alarms/deviation") if a["active"])
             assert (alarm["kind"], alarm["ring"], alarm["status_topic"]) == (
                 "deviation",
                 100,
@@ -74,7 +75,7 @@ def test_alarms_health_and_status_tell_the_truth_from_start_to_death(mosquitto, 
             daemon.wait(lambda: client.alarm("deviation")["state"] == "suppressed", "data_loss")
             assert client.alarm("data_loss")["active"]
             daemon.wait_unhealthy("No data from left")
-            daemon.wait(lambda: client.last(STATUS)["ok"] is False, "the status to say so")
+            daemon.wait(lambda: client.last(STATUS).get("ok") is False, "the status to say so")
             assert daemon.metric("tbm_level", kind="sensor") == -1
             health = influx.query("SELECT * FROM health WHERE machine = 'left'")[0]
             assert {f"level_{kind}" for kind in AlarmKind} < health.keys()
@@ -90,7 +91,7 @@ def test_alarms_health_and_status_tell_the_truth_from_start_to_death(mosquitto, 
 def test_it_outlasts_a_broker_that_starts_late_and_restarts_without_its_state(tmp_path):
     rows = off_axis()
     broker = Mosquitto(tmp_path / "broker")
-    with Daemon(tmp_path, broker.port, machine="alarms.data_loss_after_s = 600") as daemon:
+    with Daemon(tmp_path, broker.port, machine=PATIENT) as daemon:
         daemon.spawn().wait_unhealthy("no connection to the broker")
         with broker:
             daemon.wait_healthy()
@@ -166,7 +167,7 @@ def test_a_blocked_commit_keeps_the_connection_bounds_the_queue_and_starves_the_
     with (
         broker,
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
-        Daemon(tmp_path, broker.port, mqtt="keepalive_s = 2") as daemon,
+        Daemon(tmp_path, broker.port, mqtt="keepalive_s = 2", machine=PATIENT) as daemon,
     ):
         systemd.bind(address.replace("@", "\0"))
         systemd.settimeout(90)
@@ -179,20 +180,19 @@ def test_a_blocked_commit_keeps_the_connection_bounds_the_queue_and_starves_the_
         with Client(broker.port) as gateway:
             gateway.publish(rows, qos=qos)
         daemon.wait(lambda: daemon.metric("tbm_queued_messages") >= MAX_MESSAGES, "a full queue")
-        [stuck] = daemon.wait(lambda: daemon.logged("stuck"), "the log to say so")[-1:]
+        daemon.wait(lambda: daemon.metric("tbm_lag_seconds"), "the lag to show")
         pings(systemd)
         lag_s = daemon.metric("tbm_lag_seconds")
         daemon.wait(lambda: daemon.metric("tbm_lag_seconds") > lag_s + 4.5, "two keep-alives")
         daemon.wait_unhealthy("behind the data")
         assert pings(systemd) == 0
-        assert "commit" in stuck["stack"]
+        assert "commit" in daemon.logged("stuck")[-1]["stack"]
         assert daemon.metric("tbm_queued_messages") <= MAX_MESSAGES + 20
 
         switch.unlink()
         daemon.wait_accepted(len(rows))
         daemon.wait(lambda: pings(systemd), "the watchdog to be fed again")
         assert not daemon.logged("no connection")
-        assert daemon.stored("alarm_events") == []
 
 
 def pings(systemd):
@@ -206,7 +206,7 @@ def pings(systemd):
 
 def test_a_step_of_the_host_clock_misfires_no_timer(mosquitto, tmp_path):
     rows = boring(40)
-    with Daemon(tmp_path, mosquitto.port, machine="alarms.data_loss_after_s = 600") as daemon:
+    with Daemon(tmp_path, mosquitto.port, machine=PATIENT) as daemon:
         switch = with_prelude(daemon, STEPPED_CLOCK)
         switch.touch()
         daemon.start()

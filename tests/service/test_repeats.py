@@ -21,8 +21,7 @@ def test_a_redelivery_after_a_restart_is_neither_scored_nor_refused_again(tmp_pa
         assert len(rig.acknowledged) == 181
 
 
-def test_a_redelivery_is_known_even_when_its_sample_goes_by_arrival(tmp_path, monkeypatch):
-    monkeypatch.setattr("monitor.ingest.decoder._QUIET_MS", 0)
+def test_a_redelivery_is_known_even_when_its_sample_goes_by_arrival(tmp_path):
     untimed = [{name: value for name, value in boring(2)[0].items() if name != "time"}]
     with Rig(tmp_path, machine={"time": {"tag": []}}) as rig:
         rig.deliver(numbered(untimed, connection=1))

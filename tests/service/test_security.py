@@ -1,5 +1,6 @@
 """TLS and logins, on the shipped broker configuration and on real InfluxDB."""
 
+import json
 import ssl
 
 import aiomqtt
@@ -192,3 +193,13 @@ def test_a_certificate_is_sought_beside_the_configuration(tmp_path):
     path.write_text('[mqtt]\ntls = true\nca_file = "ca.crt"\n[machines.left]')
     with pytest.raises(InputError, match=f"mqtt.ca_file: {tmp_path}/ca.crt: No such file"):
         client_options(load_config(path).mqtt)
+
+
+@pytest.mark.parametrize(
+    "name", ["a,b", 'a"b', "a\n", "a\\b", "<script>", "=a", "a b", "a/#", ".."]
+)
+def test_a_machine_name_that_a_topic_tag_or_path_would_parse_is_refused(tmp_path, name):
+    path = tmp_path / "site.toml"
+    path.write_text(f"[machines.{json.dumps(name)}]")
+    with pytest.raises(InputError, match="a name here may hold only"):
+        load_config(path)

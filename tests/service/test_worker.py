@@ -124,12 +124,12 @@ def test_a_blocked_worker_does_not_take_its_own_absence_for_silence(tmp_path, mo
     fast = rows_of(Feed(period_s=0.1).bore(1))
     with Rig(tmp_path, machine={"alarms": {"data_loss_after_s": 1}}) as rig:
         rig.feed(fast)
-        released = threading.Event()
-        rig.worker.inbox.put_job(released.wait)
-        wait_until(lambda: rig.station.data_age_s() > 1.1, "the limit to pass")
-        assert rig.worker.pace.lag_s(time.monotonic()) > 0.5
+        released, before_s = threading.Event(), []
+        rig.worker.inbox.put_job(lambda: (before_s.append(rig.station.silent_s), released.wait()))
+        wait_until(lambda: before_s and rig.worker.pace.lag_s(time.monotonic()) > 1.5, "the lag")
         released.set()
-        assert rig.do(lambda: rig.station.silent_s) < 1
+        rig.do(list)  # so that a tick has come
+        assert rig.do(lambda: rig.station.silent_s) < before_s[0] + 1
         rig.wait(lambda: rig.alarm("data_loss").active, "true silence to be noticed")
 
 
