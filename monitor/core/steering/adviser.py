@@ -12,7 +12,7 @@ from monitor.core.steering.inputs import EFFORT, Inputs
 from monitor.core.steering.refits import Refits
 from monitor.core.steering.score_model import ScoreModel
 from monitor.core.steering.settings import SteeringSettings
-from monitor.core.steering.what_if import Move, best_move, levers
+from monitor.core.steering.what_if import Move, Setting, best_move, levers, oddness
 
 _PRESENT_MM = 300.0  # a setting is read as its mean over this distance
 _SETTLE_MM = 500.0  # from reaching one step to the next advice
@@ -40,6 +40,8 @@ class Given:
 class AdviserState:
     # Oldest first. Only the last can stand, whatever its axis: two could contradict each other.
     given: list[Given] = field(default_factory=list)
+    # Channel → its value at the first advice on it, until the trouble is over.
+    began_at: dict[str, float] = field(default_factory=dict)
     notes: dict[Axis, Message] = field(default_factory=dict)
 
 
@@ -58,11 +60,14 @@ class Adviser:
         records = [given.advice for given in state.given if self._is_over(given)]
         state.given = [given for given in state.given if not self._is_over(given)]
         state.notes = {}
+        if not troubled and not state.given:
+            state.began_at = {}
         for axis, refits in troubled.items():
             move = None if state.given and state.given[-1].stands else self._search(axis, refits)
             if isinstance(move, Move):
                 records.append(self._advice(move, axis, step))
                 state.given.append(Given(records[-1]))
+                state.began_at.setdefault(move.channel, move.from_value)
             blame = self._blame(axis, refits.serving) if refits.serving else ()
             last_word = move if isinstance(move, Phrase) else _instruction(state.given[-1])
             state.notes[axis] = (*blame, last_word)
@@ -102,20 +107,20 @@ class Adviser:
             return say("advice.no_score")
         if score > _RECOVERED_SCORE:
             return say("advice.recovering")
-        answers: list[Move | Phrase] = []
-        for lever in self._levers:
-            present = self._present(lever.channel)
-            if present is None:
-                answers.append(say("advice.unread", channel=lever.channel))
-                continue
-            level = self._inputs.levels[lever.channel].mean
-            inputs = self._inputs.at_step(axis)
-            under_way = any(given.advice.channel == lever.channel for given in self._state.given)
-            answers.append(
-                best_move(refits.serving, inputs, lever, present, level, under_way=under_way)
-            )
-        moves = [answer for answer in answers if isinstance(answer, Move)]
-        return max(moves, key=lambda move: move.gain) if moves else answers[0]
+        return self._try_oddest_setting(axis, refits.serving)
+
+    def _try_oddest_setting(self, axis: Axis, model: ScoreModel) -> Move | Phrase:
+        """A small gain from one setting must not distract from another that is far out."""
+        settings = [
+            Setting(lever, present, self._inputs.levels[lever.channel].value)
+            for lever in self._levers
+            if (present := self._present(lever.channel)) is not None
+        ]
+        if not settings:
+            return say("advice.unread", channel=self._levers[0].channel)
+        oddest = max(settings, key=lambda setting: oddness(model, setting))
+        began_at = self._state.began_at.get(oddest.lever.channel)
+        return best_move(model, self._inputs.at_step(axis), oddest, began_at)
 
     def _advice(self, move: Move, axis: Axis, step: Step) -> Advice:
         score = getattr(self._gauge.measure, axis).score
@@ -146,5 +151,5 @@ def _instruction(given: Given) -> Phrase:
         f"advice.{verb if given.followed_at_mm is None else 'hold'}_{advice.channel}",
         from_value=advice.from_value,
         to_value=advice.to_value,
-        gain=round(advice.expected_gain),
+        gain=max(1, round(advice.expected_gain)),
     )

@@ -13,7 +13,7 @@ from monitor.core.records import AXES, Axis, AxisMeasure
 from monitor.core.samples import Step
 from monitor.core.settings import PipelineSettings
 from monitor.core.steering.gauge import CONDITIONS, Gauge
-from monitor.core.steering.window import SlowMean
+from monitor.core.steering.window import SlowMean, SlowMedian
 from monitor.core.steps import STEP_MM
 
 EFFORT = "effort_bar"
@@ -46,7 +46,8 @@ _DRIFT_MEMORY_MM = 15_000.0
 
 @dataclass(slots=True)
 class Inputs:
-    levels: dict[str, SlowMean] = field(default_factory=dict)
+    levels: dict[str, SlowMedian] = field(default_factory=dict)
+    drifts: dict[Axis, SlowMean] = field(default_factory=dict)
     # As of the last step. An input that is not known is absent.
     shared: dict[str, float] = field(default_factory=dict)
     by_axis: dict[Axis, dict[str, float]] = field(default_factory=lambda: {a: {} for a in AXES})
@@ -62,10 +63,11 @@ class Inputs:
             if channel not in step.means:
                 continue
             if not frozen or channel not in self.levels:
-                self._learn(channel, step.means[channel], step.length_mm, _LEVEL_MEMORY_MM)
+                level = self.levels.setdefault(channel, SlowMedian())
+                level.add(step.means[channel], step.length_mm, _LEVEL_MEMORY_MM)
             mean = window.mean(channel, settings.steering.window_mm)
             self.shared[channel] = step.means[channel] if mean is None else mean
-            self.shared[SHIFTS[channel]] = self.shared[channel] - self.levels[channel].mean
+            self.shared[SHIFTS[channel]] = self.shared[channel] - self.levels[channel].value
         if THRUST in self.shared:
             # What merely holds the face is chamber pressure under another name.
             face_kn_per_bar = 100 * pi * settings.diameter_m**2 / 4
@@ -74,9 +76,10 @@ class Inputs:
         for axis in AXES:
             turn, pushed = f"turn_{axis}", f"pushed_{axis}"
             if turn in window.departed and not frozen:
-                self._learn(turn, window.departed[turn], step.length_mm, _DRIFT_MEMORY_MM)
+                drift = self.drifts.setdefault(axis, SlowMean())
+                drift.add(window.departed[turn], step.length_mm, _DRIFT_MEMORY_MM)
             self.by_axis[axis] = _axis_inputs(
-                getattr(measure, axis), window.departed.get(pushed), self.levels.get(turn)
+                getattr(measure, axis), window.departed.get(pushed), self.drifts.get(axis)
             )
             for_later[turn] = gauge.turn_mm_m(axis)
             for_later[pushed] = getattr(measure, axis).pressure_difference_bar
@@ -84,9 +87,6 @@ class Inputs:
 
     def at_step(self, axis: Axis) -> dict[str, float]:
         return self.shared | self.by_axis[axis]
-
-    def _learn(self, name: str, value: float, length_mm: float, memory_mm: float) -> None:
-        self.levels.setdefault(name, SlowMean()).add(value, length_mm, memory_mm)
 
 
 class SampleRows:

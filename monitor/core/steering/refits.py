@@ -12,7 +12,7 @@ from monitor.core.steering.score_model import Examples, ScoreModel, as_score_mod
 FIRST_FIT_RINGS = 7  # scored ones: with learning the trim and the fit's own ring, about ten
 _KEPT_ROWS = 400  # about 80 rings
 _JUDGED_RINGS = 20
-_MIN_WINS = 3
+_MIN_JUDGED_RINGS = 3
 
 # The relative inputs, the response and the score of one window.
 Row = list[float | None]
@@ -20,7 +20,7 @@ Row = list[float | None]
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """Mean absolute errors on one ring, in points."""
+    """Mean squared errors of the score on one ring."""
 
     repeat: float  # of repeating the last ring's score
     refit: float | None
@@ -77,7 +77,7 @@ class Refits:
     def _job(self) -> FitJob:
         table = np.array([row for ring in self._history.rings for row in ring], dtype=np.float64)
         job = fit_job(Examples(RELATIVE_INPUTS, table[:, :-2], table[:, -2]), self._axis, "refit")
-        return replace(job, card=replace(job.card, validated=has_skill(self._refit_errors())))
+        return replace(job, card=replace(job.card, validated=_has_skill(self._refit_errors())))
 
     def _judge(self, rows: list[Row]) -> None:
         history = self._history
@@ -86,11 +86,11 @@ class Refits:
 
         def error(model: ScoreModel) -> float:
             columns = [RELATIVE_INPUTS.index(name) for name in model.names]
-            return float(np.abs(model.predict(table[:, columns]) - scores).mean())
+            return float(np.square(model.predict(table[:, columns]) - scores).mean())
 
         if history.last_score is not None:
             trial = Trial(
-                repeat=float(np.abs(history.last_score - scores).mean()),
+                repeat=float(np.square(history.last_score - scores).mean()),
                 refit=error(self._refit) if self._refit else None,
                 file=error(self._file) if self._file else None,
                 file_version=self._file.version if self._file else None,
@@ -105,20 +105,24 @@ class Refits:
         file = self._file
         trials = [t for t in self._history.trials if file and t.file_version == file.version]
         duels = [(t.refit, t.file) for t in trials if t.refit is not None and t.file is not None]
-        if file is None or (self._refit and has_skill(duels)):
-            self.serving, self.validated = self._refit, has_skill(self._refit_errors())
+        if file is None or (self._refit and _does_better(duels)):
+            self.serving, self.validated = self._refit, _has_skill(self._refit_errors())
             return
         errors = [(t.file, t.repeat) for t in trials if t.file is not None]
         # What its own drive said of it stands until this drive can say better.
-        tried_here = len(errors) >= 2 * _MIN_WINS - 1
+        tried_here = len(errors) >= _MIN_JUDGED_RINGS
         self.serving = file
-        self.validated = has_skill(errors) if tried_here else file.card.validated
+        self.validated = _has_skill(errors) if tried_here else file.card.validated
 
 
-def has_skill(errors: list[tuple[float, float]]) -> bool:
-    """Whether its own error beat its rival's on most rings.
+def _has_skill(errors: list[tuple[float, float]]) -> bool:
+    """Whether it beat its rival in sum or on most rings, of (its own error, the rival's).
 
-    Wins are counted, because the first rings of any new fault would swamp a sum of errors.
+    The first rings of any new fault swamp the sum, just when the model is needed.
     """
     wins = sum(own < rival for own, rival in errors)
-    return wins >= _MIN_WINS and wins > len(errors) / 2
+    return _does_better(errors) or wins >= max(_MIN_JUDGED_RINGS, len(errors) // 2 + 1)
+
+
+def _does_better(errors: list[tuple[float, float]]) -> bool:
+    return len(errors) >= _MIN_JUDGED_RINGS and sum(own - rival for own, rival in errors) < 0

@@ -16,7 +16,14 @@ import numpy as np
 from monitor.core.channels import SPEED
 from monitor.core.modelling import FitJob, Matrix, Model, ModelCard, ModelInput
 from monitor.core.records import Axis
-from monitor.core.steering.inputs import DRIFT, EFFORT, RELATIVE_INPUTS, SHIFTS, UNITS
+from monitor.core.steering.inputs import (
+    DRIFT,
+    EFFORT,
+    EFFORT_CHANGE,
+    RELATIVE_INPUTS,
+    SHIFTS,
+    UNITS,
+)
 
 TARGET = "answered_share"
 TREE_COUNT = 40
@@ -24,9 +31,8 @@ _TASKS: dict[Axis, Literal["attitude_vertical", "attitude_horizontal"]] = {
     "vertical": "attitude_vertical",
     "horizontal": "attitude_horizontal",
 }
-# How the share may depend on an input. Slower boring gives the ground time to yield, so no
-# coincidence can ever advise a driver in trouble to go faster.
-_TRENDS = {EFFORT: 1, DRIFT: 1, SHIFTS[SPEED]: -1}
+# How the share may depend on an input. Slower boring gives the ground time to yield.
+_TRENDS = {EFFORT: 1, EFFORT_CHANGE: 1, DRIFT: 1, SHIFTS[SPEED]: -1}
 _MAX_WEIGHTED_EFFORT_BAR = 45.0
 _USUAL_PERCENTILES = (25, 75)
 
@@ -139,14 +145,15 @@ def fit_job(examples: Examples, axis: Axis, source: Literal["site", "refit"]) ->
         ModelInput(name, UNITS[name], float(np.nanmin(column)), float(np.nanmax(column)))
         for name, column in zip(names, rows.T, strict=True)
     )
-    # An error in the share costs points in proportion to the effort.
+    # An error in the share costs points in proportion to the effort. The cap keeps one bad
+    # ring from outweighing all the others.
     weights = np.minimum(efforts_bar, _MAX_WEIGHTED_EFFORT_BAR) ** 2
     parameters: dict[str, int | float | str] = {
         "max_depth": 3,
         "eta": 0.1,
         "max_bin": 64,
-        "colsample_bytree": 0.7,  # of inputs that explain a fault equally well, each gets a part
-        "min_child_weight": max(5.0, len(rows) / 50),
+        "colsample_bynode": 0.5,  # of inputs that explain a fault equally well, each gets a part
+        "min_child_weight": max(3.0, len(rows) / 50),
         "monotone_constraints": f"({','.join(str(_TRENDS.get(name, 0)) for name in names)})",
     }
     card = ModelCard(_TASKS[axis], source, inputs, validated=False, details=details)

@@ -1,6 +1,7 @@
 """Quantities over the last stretch of boring."""
 
 from dataclasses import dataclass, field
+from statistics import median
 
 from monitor.core.steering.formulas import weighted_mean, weighted_variance
 
@@ -8,6 +9,7 @@ from monitor.core.steering.formulas import weighted_mean, weighted_variance
 _MIN_COVERAGE = 0.4
 # Bounds the state if a machine creeps forward in pushes of a few millimetres.
 _MAX_STEPS = 200
+_STRETCH_MM = 1_500.0
 
 
 @dataclass(slots=True)
@@ -82,3 +84,22 @@ class SlowMean:
     def add(self, value: float, length_mm: float, memory_mm: float) -> None:
         self.length_mm = min(self.length_mm + length_mm, memory_mm)
         self.mean += (value - self.mean) * min(1.0, length_mm / self.length_mm)
+
+
+@dataclass(slots=True)
+class SlowMedian:
+    """The median of the means of the last few stretches, so a few odd rings do not move it."""
+
+    value: float = 0.0
+    means: list[float] = field(default_factory=list)
+    stretch: SlowMean = field(default_factory=SlowMean)
+
+    def add(self, value: float, length_mm: float, memory_mm: float) -> None:
+        self.stretch.add(value, length_mm, _STRETCH_MM)
+        if not self.means:
+            self.value = self.stretch.mean
+        if self.stretch.length_mm >= _STRETCH_MM:
+            self.means = [*self.means, round(self.stretch.mean, 3)][
+                -round(memory_mm / _STRETCH_MM) :
+            ]
+            self.value, self.stretch = median(self.means), SlowMean()

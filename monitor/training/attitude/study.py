@@ -7,7 +7,6 @@ import xgboost
 
 from monitor.core.modelling import Matrix
 from monitor.core.records import Axis
-from monitor.core.steering.refits import has_skill
 from monitor.core.steering.score_model import ScoreModel
 from monitor.models.files import model_text, parse_model
 from monitor.training.attitude import validation
@@ -68,16 +67,15 @@ def study_axis(windows: Windows, axis: Axis, bound_bar: float) -> Study:
         held_out.ring_means(np.abs(predicted - held_out.scores))[1]
         for predicted in (chosen.predictions, repeated)
     )
-    wins_most = has_skill(list(zip(own.tolist(), rival.tolist(), strict=True)))
+    rings_won = int(np.sum(own < rival))
 
     job, booster = learner.fit(windows)
     card = replace(
         job.card,
-        validated=wins_most and chosen.held_out.r2 > max(0.0, repeat.r2),
+        validated=rings_won > len(own) / 2 and chosen.held_out.r2 > max(0.0, repeat.r2),
         scores={"held_out_r2": chosen.held_out.r2, "random_rows_r2": chosen.random_rows.test.r2},
     )
     model = ScoreModel(parse_model(model_text(card, booster)), bound_bar)
-    rings_won = int(np.sum(own < rival))
     return Study(axis, windows, held_out, screening, contenders, repeat, rings_won, model, booster)
 
 
