@@ -87,6 +87,12 @@ class _Client(aiomqtt.Client):
             self._client._sock_close()
             raise
 
+    async def __aexit__(self, *exception: Any) -> None:
+        try:
+            await super().__aexit__(*exception)
+        finally:
+            self._client._sock_close()
+
     def _on_disconnect(self, *arguments: Any, **options: Any) -> None:
         if not self._connected.done():
             reason = "it hung up before answering; check mqtt.tls and the client certificate"
