@@ -26,6 +26,7 @@ from monitor.core.channels import (
     channel_specs,
     jack_channel,
 )
+from monitor.ingest.mapping import SIDE_CHANNELS
 
 MIN_BORING_SAMPLES = 10
 _INVALID_CAUSES = {
@@ -83,7 +84,11 @@ class ChannelCheck:
             return None
         near = get_close_matches(tags[0], list(self._survey.unmapped_tags), n=1)
         hint = f" (did you mean {near[0]!r}?)" if near else ""
-        return Finding(Verdict.WRONG, channel, f"no reading of the tag {tags[0]!r}{hint}")
+        text = f"no reading of the tag {tags[0]!r}{hint}"
+        may_be_steady = channel in SIDE_CHANNELS or self._machine.gateway.sending == "changes"
+        if may_be_steady and not self._survey.sees_every_tag:
+            return Finding(Verdict.DOUBT, channel, f"{text}; it may be sent only now and then")
+        return Finding(Verdict.WRONG, channel, text)
 
     def _signed(self, channel: str) -> Finding | None:
         readings = self._while_boring(channel)

@@ -156,14 +156,14 @@ def _describe(name: str, cells: Sequence[object]) -> _Tag | None:
 
 
 def _time_tags(columns: Mapping[str, Sequence[object]]) -> list[str]:
-    """As TOML, the one with the most different values first: an import time has few."""
+    """As TOML, likeliest first: a bare number may be an id, and an import time repeats."""
     texts = {name: [str(cell) for cell in cells] for name, cells in columns.items()}
     times = [
         name
         for name, cells in texts.items()
         if 2 * sum(map(looks_like_time, cells[:50])) > len(cells[:50])
     ]
-    times.sort(key=lambda name: -len(set(texts[name])))
+    times.sort(key=lambda name: (texts[name][-1].isdigit(), -len(set(texts[name]))))
     dates = [name for name in texts if name not in times and re.search("dat|日期", name.lower())]
     lines = []
     for name in times[:_MAX_CANDIDATES]:

@@ -33,6 +33,7 @@ class Listener:
     def __init__(self, name: str, config: Config) -> None:
         self.name = name
         self.survey = Survey(machine := config.machines[name])
+        self.survey.sees_every_tag = False
         self.decoder = Decoder(name, machine, config.timezone)
         self.tag_readings = defaultdict[str, Thinned[object]](lambda: Thinned(_READINGS_PER_TAG))
         self._reader = PayloadReader(name, machine)
@@ -73,6 +74,9 @@ class Listener:
         if in_parts and self.survey.machine.gateway.sending == "all":
             text = 'messages lack some of the tags: set gateway.sends to "parts" or "changes"'
             yield Finding(Verdict.DOUBT, "feed", text)
+        if self.survey.machine.gateway.sending == "changes":
+            text = "a tag that did not change was not heard, and shows as absent"
+            yield Finding(Verdict.UNTESTED, "feed", text)
         period_s, limit_s = self.survey.period_s, self.survey.machine.alarms.data_loss_after_s
         if period_s is None:
             text = "a single sample does not show the rate; listen longer with --seconds"

@@ -49,6 +49,7 @@ class Survey:
         self.refusal_details: dict[str, str] = {}  # the first of each reason
         self.unmapped_tags: dict[str, None] = {}
         self.reading_counts = Counter[str]()  # by channel; held values do not count
+        self.sees_every_tag = True  # a short listen may miss a slow or steady one
         self._intervals_ms = Thinned[int](_MAX_SAMPLES)
         self._last_ms: int | None = None
         self._tracker = Tracker(machine)

@@ -99,6 +99,7 @@ class FileSettings(Settings):
 class GatewaySettings(Settings):
     shape: Shape = "flat"
     topics: Topics = Field(default=(), max_length=200)
+    flat_topics: Topics = Field(default=(), max_length=20)
     under: Name | None = None
     devices: Names = ()
     sends: Sends | None = None
@@ -106,8 +107,8 @@ class GatewaySettings(Settings):
 
     @model_validator(mode="after")
     def _fit_the_shape(self) -> Self:
-        if self.under and self.shape != "flat":
-            raise ValueError('under applies only to shape = "flat"')
+        if self.under and self.shape != "flat" and not self.flat_topics:
+            raise ValueError("under applies only to flat messages")
         if self.devices and self.shape not in ("neuron", "thingsboard", "telegraf"):
             raise ValueError("devices applies only to the shapes neuron, thingsboard and telegraf")
         if self.sends == "all" and self.shape == "topic_per_tag":
@@ -124,7 +125,7 @@ class GatewaySettings(Settings):
 
     def topic_filters(self, machine: str) -> tuple[str, ...]:
         last_levels = "tags/#" if self.shape == "topic_per_tag" else "telemetry"
-        return self.topics or (f"tbm/{machine}/{last_levels}",)
+        return (*(self.topics or [f"tbm/{machine}/{last_levels}"]), *self.flat_topics)
 
 
 class IntakeSettings(MachineBuild):

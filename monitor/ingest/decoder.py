@@ -16,7 +16,14 @@ from monitor.core.samples import Sample
 from monitor.ingest.assembly import Assembler, AssemblyState, Reading, Readings
 from monitor.ingest.mapping import BAD_QUALITY, NOT_A_NUMBER, SIDE_CHANNELS, ChannelMap
 from monitor.ingest.numbers import parse_number, shown_mark
-from monitor.ingest.payloads import MAX_TAGS, Mark, PayloadError, PayloadReader, Update
+from monitor.ingest.payloads import (
+    MAX_TAG_LENGTH,
+    MAX_TAGS,
+    Mark,
+    PayloadError,
+    PayloadReader,
+    Update,
+)
 from monitor.ingest.times import RepeatedHour, TimeError, parse_time
 
 log = logging.getLogger(__name__)
@@ -27,7 +34,6 @@ _QUIET_MS = 2_000
 _NEAR_MS = 600_000
 # A retained message older than this is no sign of life.
 _RECENT_MS = 20_000
-_MAX_TAG_LENGTH = 256
 
 
 @dataclass(slots=True)
@@ -117,7 +123,7 @@ class Decoder:
             if slot := exact_slots.get(tag):
                 is_plain = type(value) is float and isfinite(value)
                 readings[slot] = value if is_plain else read_value(value)
-            elif len(tag) <= _MAX_TAG_LENGTH and (slot := self._map.slots.get(_folded(tag))):
+            elif len(tag) <= MAX_TAG_LENGTH and (slot := self._map.slots.get(_folded(tag))):
                 readings.setdefault(slot, read_value(value))
         # Other shapes spread a machine over many messages, of which some rightly hold no channel.
         if not readings and self._machine.gateway.sending == "all":
@@ -131,7 +137,7 @@ class Decoder:
         time_tags, shape = self._machine.time.tag, self._machine.gateway.shape
         if update.time is not Mark.UNTIMED:
             time_ms = self._parse_time(update.time, arrival_ms)
-            if shape == "topic_per_tag" and not retained:
+            if shape == "topic_per_tag" and not update.tags and not retained:
                 self._state.published_ms = time_ms
             return time_ms
         if not time_tags or retained or shape == "thingsboard":

@@ -25,7 +25,8 @@ SUFFIXES = {".csv", ".tsv", ".txt", ".tab", ".parquet", *_JSON_SUFFIXES, *_EXCEL
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _HEAD_BYTES = 256_000
 _MAX_LINES_IN_CELL = 50
-_FRAME_ROWS = 4096
+_SLICE_ROWS = 16_384
+_TEXT_ROWS = 1_024
 _MAX_ARRAY_BYTES = 100_000_000
 
 
@@ -177,10 +178,13 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
 
     try:
         table = pl.scan_parquet(path, glob=False)
-        table = table.select(pl.selectors.all() - pl.selectors.nested() - pl.selectors.binary())
-        yield table.collect_schema().names()
-        as_text = table.select(pl.all().cast(pl.String).fill_null(""))
-        for frame in as_text.collect_batches(chunk_size=_FRAME_ROWS):
-            yield from map(list, frame.iter_rows())
+        types = table.collect_schema()
+        names = [name for name, kind in types.items() if not kind.is_nested() and kind != pl.Binary]
+        table = table.select(pl.nth([types.names().index(name) for name in names]))
+        yield names
+        # By slices, because polars' own batches are read far ahead of a slow consumer.
+        for start in range(0, table.select(pl.len()).collect().item(), _SLICE_ROWS):
+            for frame in table.slice(start, _SLICE_ROWS).collect().iter_slices(_TEXT_ROWS):
+                yield from map(list, frame.cast(pl.String).fill_null("").iter_rows())
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path}: not readable as Parquet: {error}") from None

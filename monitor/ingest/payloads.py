@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Annotated, Any, NotRequired
 
+from paho.mqtt.client import topic_matches_sub
 from pydantic import FailFast, Field, TypeAdapter
 from pydantic_core import from_json
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from monitor.config.intake import IntakeSettings, fold_name
+from monitor.config.intake import IntakeSettings, Shape, fold_name
 from monitor.ingest.mapping import TIME_NAMES
 
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_NESTING = 16
 MAX_TAGS = 10_000  # at one time
+MAX_TAG_LENGTH = 256
 MAX_OBJECTS = 20_000
 MAX_VALUES = 100_000
 
@@ -98,7 +100,7 @@ class PayloadReader:
     def read(self, topic: str, payload: bytes) -> list[Update]:
         """Raises PayloadError, or pydantic's ValidationError for another shape."""
         if len(payload) > MAX_MESSAGE_BYTES:
-            raise PayloadError("too_large", f"{len(payload):,} bytes, over {MAX_MESSAGE_BYTES:,}")
+            raise PayloadError("too_large", f"over {MAX_MESSAGE_BYTES:,} bytes")
         # Counted before parsing, because tiny values cost far more to parse than their bytes.
         if len(payload) > MAX_OBJECTS and (
             payload.count(b"{") > MAX_OBJECTS or payload.count(b",") > MAX_VALUES
@@ -108,7 +110,12 @@ class PayloadReader:
             )
         if not payload:
             raise PayloadError("empty", "the message has no payload")
-        match self._gateway.shape:
+        flat_topics = self._gateway.flat_topics
+        is_flat = flat_topics and any(topic_matches_sub(each, topic) for each in flat_topics)
+        return self._updates("flat" if is_flat else self._gateway.shape, topic, payload)
+
+    def _updates(self, shape: Shape, topic: str, payload: bytes) -> list[Update]:
+        match shape:
             case "flat":
                 return self._flat(parse_json(payload))
             case "kepware":
@@ -201,8 +208,8 @@ def flatten(message: dict[str, Any], under: str | None) -> dict[str, Any]:
 
 
 def _leaves(node: dict[str, Any], path: str, depth: int) -> Iterator[tuple[str, Any]]:
-    if depth > MAX_NESTING or len(path) > 1000:
-        raise PayloadError("too_deep", f"tags nested over {MAX_NESTING} deep or 1,000 characters")
+    if depth > MAX_NESTING or len(path) > MAX_TAG_LENGTH:
+        raise PayloadError("too_deep", f"over {MAX_NESTING} levels or {MAX_TAG_LENGTH} characters")
     for name, value in node.items():
         if isinstance(value, dict) and value:
             yield from _leaves(value, f"{path}{name}.", depth + 1)

@@ -12,7 +12,7 @@ from paho.mqtt.publish import multiple
 
 from simulators.drive import Drive
 from simulators.gateways import encoder
-from tests.ingest.sites import T0, write
+from tests.ingest.sites import write
 from tests.support.commands import run_command
 from tests.support.servers import free_port
 
@@ -33,13 +33,16 @@ def rows():
 
 
 @contextmanager
-def publishing(broker, messages):
-    """Over and over, so that it does not matter when the listening starts."""
+def kepware_publishing(broker):
+    """Without end, so that it does not matter when the listening starts."""
     done = threading.Event()
 
     def publish():
-        while not done.wait(0.1):
-            multiple(messages, "127.0.0.1", broker.port)
+        encode = encoder("kepware", "left")
+        for row in islice(Drive(), 1_000, None):
+            multiple(encode(row | {"oil": row["time"]}), "127.0.0.1", broker.port)
+            if done.wait(0.02):
+                return
 
     thread = threading.Thread(target=publish)
     thread.start()
@@ -52,12 +55,6 @@ def publishing(broker, messages):
 
 def site(tmp_path, port, rest=""):
     return write(tmp_path / "site.toml", f"[mqtt]\nport = {port}\n[machines.left]\n{rest}")
-
-
-def kepware_messages(rows):
-    encode = encoder("kepware", "left")
-    scans = (row | {"time": T0 + 1000 * n, "oil": 1.0} for n, row in enumerate(islice(rows, 60)))
-    return [message for scan in scans for message in encode(scan)]
 
 
 def test_a_draft_maps_nothing_until_it_is_confirmed(check, rows, tmp_path):
@@ -83,19 +80,21 @@ def test_a_misspelt_tag_is_an_objection(check, rows, tmp_path):
     assert "no reading of the tag 'HeadSpead' (did you mean 'HeadSpeed'?)" in text
 
 
-def test_listening_with_real_servers(check, rows, mosquitto, influx, tmp_path):
-    rest = f'gateway.shape = "kepware"\n[influx]\nurl = "{influx.url}"'
-    with publishing(mosquitto, kepware_messages(rows)):
-        _, text = check("--config", site(tmp_path, mosquitto.port, rest), "--seconds", 3)
+def test_listening_with_real_servers(check, mosquitto, influx, tmp_path):
+    rest = f'gateway.shape = "kepware"\nchannels.ring = "RingNo"\n[influx]\nurl = "{influx.url}"'
+    with kepware_publishing(mosquitto):
+        status, text = check("--config", site(tmp_path, mosquitto.port, rest), "--seconds", 3)
+    assert status == 0, text
     assert re.search(r"ok +broker", text)
     assert re.search(r"ok +InfluxDB", text)
     assert re.search(r"thrust_kn +thrust_kn +[\d.]+ s +[\d,]+ to [\d,]+ kN +ok", text)
     assert "Unmapped tags: oil" in text
-    assert "behind this computer's" in text
+    assert re.search(r"doubt +ring: no reading .* only now and then", text)
+    assert "this computer's: check timezone" in text
 
 
-def test_the_wrong_shape_is_recognised(check, rows, mosquitto, tmp_path):
-    with publishing(mosquitto, kepware_messages(rows)):
+def test_the_wrong_shape_is_recognised(check, mosquitto, tmp_path):
+    with kepware_publishing(mosquitto):
         status, text = check("--config", site(tmp_path, mosquitto.port), "--seconds", 3)
     assert status == 2
     assert 'look like gateway.shape = "kepware"' in text

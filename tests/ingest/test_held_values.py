@@ -28,6 +28,14 @@ def test_guidance_on_its_own_topic_joins_the_plcs_samples_until_it_expires():
     assert gateway.send(at(301, rpm=2))[0].values == {"rpm": 2}
 
 
+def test_guidance_may_be_flat_beside_another_gateways_shape():
+    gateway = Gateway('gateway = { shape = "neuron", flat_topics = "nav/+" }')
+    assert gateway.decoder.topics == ("tbm/left/telemetry", "nav/+")
+    gateway.send({"pitch_deg": 0.1}, topic="nav/fix")
+    plc = {"timestamp": T0, "values": {"rpm": 2}}
+    assert values_after(gateway, plc) == {"rpm": 2, "pitch_deg": 0.1}
+
+
 def test_a_replayed_fix_does_not_replace_a_newer_one():
     messages = at(10, pitch_deg=0.2), at(0, pitch_deg=0.1), at(11, rpm=2)
     assert values_after(Gateway(), *messages)["pitch_deg"] == 0.2
