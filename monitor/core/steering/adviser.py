@@ -51,6 +51,8 @@ class Adviser:
     ) -> None:
         self._settings, self._gauge, self._inputs, self._state = settings, gauge, inputs, state
         self._levers = levers(settings)
+        if any(map(self._is_over, state.given)):
+            state.notes = {}
 
     def advance(self, step: Step, troubled: dict[Axis, Refits]) -> list[Advice]:
         """`troubled` holds the models of each axis that is in alarm or needs attention."""

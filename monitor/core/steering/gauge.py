@@ -83,7 +83,7 @@ class Gauge:
             return AxisMeasure()
         difference_bar = state.window.mean(f"difference_{axis}", self._span_mm)
         if difference_bar is None:
-            state.reasons[axis] = say("reason.waiting")
+            state.reasons[axis] = say("steering.short_window")
             own_bar = self._jacks.pressure_difference_bar(axis, step.means)
             if trim.bar is None and own_bar is not None:  # a patchy feed seldom fills a window
                 trim.learn(own_bar, step.length_mm, AxisMeasure(), self._settings)
@@ -111,7 +111,7 @@ class Gauge:
             angles = (_GUIDANCE[axis][0], *self._jacks.stroke_channels)
             has_angle = angles[0] in step.means or all(c in step.means for c in angles[1:])
             no_angle = say("steering.no_angle", channel=angles[0])
-            reasons[axis] = say("reason.waiting") if has_angle else no_angle
+            reasons[axis] = say("steering.short_window") if has_angle else no_angle
             return AxisMeasure(difference_bar, effort_bar)
         literal = formulas.literal_scpi(difference_bar, degrees(turn_mm_m / 1000))
         if effort_bar is None:

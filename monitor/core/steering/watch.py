@@ -142,15 +142,11 @@ class SteeringWatch:
         return {m.card.task: f"{m.card.source} {m.version}" for m in models if m}
 
     def _prepare_rows(self) -> None:
-        self._sample_rows: list[tuple[ScoreModel, SampleRows] | None] = [
-            (
-                model,
-                SampleRows(model.names, self.state.inputs.at_step(axis), self._settings.window_mm),
-            )
-            if (model := self._refits[axis].serving)
-            else None
-            for axis in AXES
-        ]
+        self._sample_rows = [self._rows_of(axis) for axis in AXES]
+
+    def _rows_of(self, axis: Axis) -> tuple[ScoreModel, SampleRows] | None:
+        model, inputs = self._refits[axis].serving, self.state.inputs.at_step(axis)
+        return (model, SampleRows(model.names, inputs, self._settings.window_mm)) if model else None
 
     def _measured(self, axis: Axis) -> Assessment:
         reason = self.state.gauge.reasons.get(axis)

@@ -1,0 +1,91 @@
+"""Scripted steps of a four-group shield, so that a steering test reads as a timeline."""
+
+from math import degrees
+
+from monitor.core.modelling import ModelSet
+from monitor.core.records import AlarmKind
+from monitor.core.samples import Step
+from monitor.core.settings import PipelineSettings
+from monitor.core.steering.settings import SteeringSettings
+from monitor.core.steering.watch import SteeringWatch
+from monitor.messages import render
+
+TRIM_BAR = 50.0
+STEP_MM = 50.0
+STEPS_PER_RING = 30
+DIAMETER_M = 10 / 0.9  # the jacks stand on a circle of 10 m
+NO_MODELS = ModelSet(starter=None)
+
+
+class NoShop:
+    """Every fit fails, which leaves what is measured."""
+
+    def start_fit(self, job):
+        return self
+
+    def result(self):
+        return None
+
+
+class Shield:
+    """Keyword arguments of `bore` set channels for that stretch. None takes a channel away."""
+
+    def __init__(self, without=(), shop=None, models=NO_MODELS, **steering):
+        self.settings = PipelineSettings(
+            diameter_m=DIAMETER_M, steering=SteeringSettings(**steering)
+        )
+        self.watch = SteeringWatch(self.settings, models, shop or NoShop())
+        self.advice = []
+        self.count = 0
+        self.up_mm_m = self.left_mm_m = self.heading_deg = 0.0
+        self._lining_mm_m = 0.0
+        self._without = without
+
+    def bore(self, metres, up_bar=0.0, left_bar=0.0, gain=0.0, after_gap=False, **channels):
+        """The efforts are beyond the trim; each bar turns the shield `gain` mm/m in a metre."""
+        for index in range(round(metres * 1000 / STEP_MM)):
+            self.up_mm_m += gain * up_bar * STEP_MM / 1000
+            self.left_mm_m += gain * left_bar * STEP_MM / 1000
+            self._step(TRIM_BAR + up_bar, left_bar, after_gap and index == 0, channels)
+        return self
+
+    def level(self, kind=AlarmKind.STEERING_VERTICAL):
+        return self.watch.assess()[kind].level
+
+    def says(self, kind=AlarmKind.STEERING_VERTICAL):
+        return render(self.watch.assess()[kind].message)
+
+    def _step(self, up_bar, left_bar, after_gap, channels):
+        ring, position = divmod(self.count, STEPS_PER_RING)
+        if position == 0:
+            self._lining_mm_m = self.up_mm_m + 4 * (-1) ** ring  # each ring sits differently
+        stroke_mm, up_mm_m = 300 + STEP_MM * position, self.up_mm_m - self._lining_mm_m
+        means = {
+            "thrust_kn": 12_000.0,
+            "speed_mm_min": 30.0,
+            "torque_knm": 2_000.0,
+            "chamber_bar": 2.0,
+            "pitch_deg": degrees(self.up_mm_m / 1000),
+            "yaw_deg": (self.heading_deg - degrees(self.left_mm_m / 1000)) % 360,
+            "jack_bottom_bar": 150 + up_bar / 2,
+            "jack_top_bar": 150 - up_bar / 2,
+            "jack_right_bar": 150 + left_bar / 2,
+            "jack_left_bar": 150 - left_bar / 2,
+            "stroke_bottom_mm": stroke_mm + 5 * up_mm_m,
+            "stroke_top_mm": stroke_mm - 5 * up_mm_m,
+            "stroke_right_mm": stroke_mm + 5 * self.left_mm_m,
+            "stroke_left_mm": stroke_mm - 5 * self.left_mm_m,
+        } | channels
+        means = {
+            channel: value
+            for channel, value in means.items()
+            if value is not None and not channel.startswith(self._without)
+        }
+        self.count += 1
+        distance_mm = self.count * STEP_MM
+        step = Step(
+            self.count * 100_000, ring, distance_mm, STEP_MM, means, after_gap, not position
+        )
+        self.advice += self.watch.on_step(step)
+        if position == STEPS_PER_RING - 1:
+            self.watch.on_ring_end(ring)

@@ -1,0 +1,152 @@
+import pytest
+from pydantic import ValidationError
+
+from monitor.core.assessments import Level
+from monitor.core.records import AlarmKind
+from monitor.core.steering.settings import SteeringSettings
+from tests.steering.shield import Shield
+
+RESERVE, DEVIATION = AlarmKind.STEERING_RESERVE, AlarmKind.DEVIATION
+HORIZONTAL = AlarmKind.STEERING_HORIZONTAL
+ON_AXIS = {"deviation_vertical_mm": 5.0, "deviation_horizontal_mm": -5.0, "roll_deg": 0.1}
+
+
+def in_alarm(**options):
+    shield = Shield(**options).bore(15).bore(3, up_bar=80)
+    assert shield.level() is Level.ALARM
+    return shield
+
+
+def test_nothing_is_good_before_it_is_known():
+    shield = Shield()
+    assert {a.level for a in shield.watch.assess().values()} == {Level.NOT_ASSESSED}
+    assert "Learning" in shield.bore(2).says()
+    assert "Too little steering effort" in shield.bore(2).says()
+    assert shield.level() is Level.NOT_ASSESSED
+
+
+def test_hard_steering_that_is_answered_is_good():
+    assert Shield().bore(15).bore(3, up_bar=80, gain=0.035).level() is Level.GOOD
+
+
+@pytest.mark.parametrize(
+    ("kind", "effort", "direction"),
+    [
+        (AlarmKind.STEERING_VERTICAL, {"up_bar": 80}, "up"),
+        (AlarmKind.STEERING_VERTICAL, {"up_bar": -80}, "down"),
+        (HORIZONTAL, {"left_bar": 80}, "left"),
+        (HORIZONTAL, {"left_bar": -80}, "right"),
+    ],
+)
+def test_unanswered_effort_is_attention_then_an_alarm_that_names_the_direction(
+    kind, effort, direction
+):
+    shield = Shield().bore(15).bore(1.2, **effort)
+    assert shield.level(kind) is Level.ATTENTION
+    assert shield.bore(1, **effort).level(kind) is Level.ALARM
+    assert f"resists turning {direction}: 79 bar extra gave 0.0 mm/m" in shield.says(kind)
+    assert [k for k, a in shield.watch.assess().items() if a.level is Level.ALARM] == [kind]
+
+
+def test_the_trim_does_not_learn_a_fault():
+    shield = in_alarm().bore(25, up_bar=80)
+    assert shield.level() is Level.ALARM
+    assert shield.watch.measure.vertical.effort_bar > 75
+
+
+def test_the_trim_does_not_learn_a_fault_while_the_angle_is_lost():
+    shield = in_alarm(without="stroke").bore(40, up_bar=80, pitch_deg=None)
+    assert shield.bore(1, up_bar=80).watch.measure.vertical.effort_bar > 75
+
+
+def test_a_lasting_change_of_trim_is_learned_in_the_end():
+    assert in_alarm().bore(50, up_bar=80).level() is not Level.ALARM
+
+
+def test_the_end_of_a_long_curve_is_no_fault():
+    shield = Shield().bore(15).bore(60, left_bar=70, gain=0.05).bore(6)
+    assert shield.level(HORIZONTAL) is Level.NOT_ASSESSED
+
+
+def test_regaining_steering_and_easing_off_clears_the_alarm():
+    shield = in_alarm().bore(0.3, up_bar=80, gain=0.03).bore(3)
+    assert shield.level() is Level.NOT_ASSESSED
+
+
+def test_an_alarm_stays_while_it_cannot_be_assessed():
+    shield = in_alarm().bore(5, jack_top_bar=None)
+    assert shield.level() is Level.ALARM
+    assert "No pressure reading of jack group top" in shield.says()
+
+
+def test_giving_up_does_not_clear_the_alarm_but_steering_again_does():
+    shield = in_alarm().bore(6)
+    assert shield.level() is Level.ALARM
+    assert "No recovery has been seen" in shield.says()
+    assert shield.bore(2, up_bar=25, gain=0.035).level() is Level.GOOD
+
+
+def test_only_a_sustained_fall_needs_attention():
+    shield = Shield().bore(15)
+    for sign in (1, -1, 1, -1):
+        shield.bore(3, up_bar=sign * 30, gain=0.1)
+    assert shield.bore(3, up_bar=37).level() is Level.GOOD  # the first of these rings was mixed
+    assert shield.bore(1.5, up_bar=37).level() is Level.ATTENTION
+    assert "has fallen from 9" in shield.says()
+
+
+@pytest.mark.parametrize(
+    ("without", "reason"),
+    [(("stroke", "pitch"), "No reading of pitch or of the strokes"), ("jack", "jack group top")],
+)
+def test_a_missing_channel_is_named(without, reason):
+    shield = Shield(without).bore(6).bore(3, up_bar=80)
+    assert shield.level() is Level.NOT_ASSESSED
+    assert reason in shield.says()
+
+
+def test_a_dead_side_group_leaves_the_vertical_axis_working():
+    shield = in_alarm(without="jack_left")
+    assert shield.level(HORIZONTAL) is shield.level(RESERVE) is Level.NOT_ASSESSED
+
+
+@pytest.mark.parametrize(("bar", "words"), [(0.0, "down to 0 bar"), (345.0, "up to 345 bar")])
+def test_a_group_at_its_floor_or_limit_leaves_no_reserve(bar, words):
+    shield = Shield().bore(1)
+    assert (shield.level(RESERVE), shield.watch.measure.reserve_bar) == (Level.GOOD, 125)
+    assert shield.bore(0.3, jack_top_bar=bar).level(RESERVE) is Level.ATTENTION
+    assert shield.bore(20, jack_top_bar=bar).level(RESERVE) is Level.ALARM
+    assert f"top is {words}" in shield.says(RESERVE)
+    assert shield.bore(2, jack_top_bar=None).level(RESERVE) is Level.ALARM
+    assert shield.bore(2, jack_top_bar=15.0).level(RESERVE) is Level.ALARM  # the deadband
+    assert shield.bore(1).level(RESERVE) is Level.GOOD
+
+
+@pytest.mark.parametrize(
+    ("channel", "value", "words"),
+    [
+        ("deviation_vertical_mm", -62.0, "62 mm below the design axis"),
+        ("deviation_horizontal_mm", 55.0, "55 mm right of the design axis"),
+        ("roll_deg", -1.2, "Roll is -1.20°"),
+    ],
+)
+def test_deviation_and_roll_are_watched_against_their_limits(channel, value, words):
+    shield = Shield().bore(1, **ON_AXIS)
+    assert shield.level(DEVIATION) is Level.GOOD
+    assert shield.bore(0.1, **ON_AXIS | {channel: value}).level(DEVIATION) is Level.ATTENTION
+    assert shield.bore(0.3, **ON_AXIS | {channel: value}).level(DEVIATION) is Level.ALARM
+    assert words in shield.says(DEVIATION)
+    assert shield.bore(3).level(DEVIATION) is Level.ALARM  # guidance is out
+    assert shield.bore(0.5, **ON_AXIS).level(DEVIATION) is Level.GOOD
+
+
+def test_roll_alone_does_not_show_that_the_shield_is_on_its_axis():
+    assert Shield().bore(1, roll_deg=0.1).level(DEVIATION) is Level.NOT_ASSESSED
+
+
+@pytest.mark.parametrize(
+    "table", [{"chamber_window_bar": [2.2, 1.8]}, {"jack_floor_bar": 400}, {"window_mm": 0}]
+)
+def test_impossible_settings_are_refused_by_name(table):
+    with pytest.raises(ValidationError, match=next(iter(table))):
+        SteeringSettings(**table)
