@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from monitor.core.modelling import Matrix, ModelCard
 from monitor.models.tables import Tables
 
-_FEW_ROWS = 3  # up to here, one row at a time is quicker
+_FEW_ROWS = 10  # up to here, one row at a time is quicker
 _ROWS_AT_ONCE = 1024
 _LOOK_UPS_AT_ONCE = 8192  # what they fetch stays in the processor's cache until it is summed
 
@@ -23,7 +23,6 @@ class TableModel:
         self.text = text
         self.base = tables.base
         self.tables = tables
-        self._threshold_arrays = [np.array(cuts) for cuts in tables.thresholds]
         self._ones = np.ones(len(tables.first_cells))
 
     def predict(self, rows: Matrix) -> Matrix:
@@ -33,11 +32,11 @@ class TableModel:
         return self._look_up(self.tables.contributions, rows)
 
     def _look_up(self, table: Matrix, rows: Matrix) -> Matrix:
+        if len(rows) == 1:
+            return self._sum_row(table, rows[0].tolist())[None]
         if len(rows) <= _FEW_ROWS:
-            sums = np.empty((len(rows), table.shape[1]))
-            for index, row in enumerate(rows.tolist()):
-                sums[index] = self._sum_row(table, row)
-            return sums
+            sums = [self._sum_row(table, row) for row in rows.tolist()]
+            return np.reshape(sums, (len(rows), table.shape[1]))
         bins = self._bins(rows)
         # A drifting signal stays in the same bins for a while.
         moved = np.ones(len(rows), dtype=np.bool_)
@@ -61,10 +60,10 @@ class TableModel:
 
     def _bins(self, rows: Matrix) -> NDArray[np.intp]:
         """Input × row."""
-        inputs = zip(rows.T, self._threshold_arrays, self.tables.first_bins, strict=True)
+        inputs = zip(rows.T, self.tables.thresholds, self.tables.first_bins, strict=True)
         return np.array(
             [
-                first + np.where(np.isnan(values), len(cuts) + 1, cuts.searchsorted(values))
+                first + np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values))
                 for values, cuts, first in inputs
             ]
         )

@@ -136,7 +136,7 @@ def test_a_row_gives_the_same_bits_in_a_batch_of_any_size(library):
     rows[100:200] = rows[100] + np.linspace(0, 0.05, 100)[:, None]  # a slow drift
     for answer in (model.predict, model.explain):
         alone = np.concatenate([answer(row[None]) for row in rows]).tobytes()
-        for size in (2, 4, 37, 1025, len(rows)):
+        for size in (2, 11, 37, 1025, len(rows)):
             batches = [answer(rows[start : start + size]) for start in range(0, len(rows), size)]
             assert np.concatenate(batches).tobytes() == alone
     assert model.explain(rows[:0]).shape == (0, 6)
