@@ -17,9 +17,8 @@ from monitor.core.settings import PipelineSettings
 from monitor.training.cutter.labels import Label
 from monitor.training.cutter.recording import Mask, Recording
 
-# Half of what a site is promised: the choice is fitted to these same rings.
-FALSE_ALARM_BUDGET_PER_100_RINGS = 0.5
-_NEUTRAL_LOG_ODDS = (-1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0)
+FALSE_ALARM_BUDGET_PER_100_RINGS = 1.0
+_NEUTRAL_LOG_ODDS = (-0.5, 0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 3.0)
 _GAINS = (1.0, 1.5, 2.0, 3.0)
 
 
@@ -71,7 +70,8 @@ def choose_sensitivity(
     for neutral, gain in product(_NEUTRAL_LOG_ODDS, _GAINS):
         sensitivity = Sensitivity(neutral, gain)
         card = _score(recording, steps, list(_alarms(rows, sensitivity)), settings)
-        excess = max(0.0, card.false_alarms_per_100_rings - FALSE_ALARM_BUDGET_PER_100_RINGS)
+        budget = round(FALSE_ALARM_BUDGET_PER_100_RINGS * card.ring_count / 100)
+        excess = max(0, card.false_alarm_count - budget)
         merits[sensitivity] = (-excess, len(card.warnings_m), -card.false_alarm_count)
     best = [choice for choice, merit in merits.items() if merit == max(merits.values())]
     # Of equals, the one in the middle stands furthest from both kinds of error.

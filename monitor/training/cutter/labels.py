@@ -12,6 +12,7 @@ MIN_INSPECTIONS = 4
 MIN_DAMAGED_INSPECTIONS = 2
 # Damage may be older than the rings it is put down to, so these last rings are never presumed.
 DOUBTFUL_RINGS = 5
+_MOST_CUTTERS_COUNTED = 15
 _RINGS_NAMED = 8
 
 
@@ -45,6 +46,12 @@ class RingLabels:
         if after and (not after.abnormal_cutters or ring <= after.ring - DOUBTFUL_RINGS):
             return Label.PRESUMED_SOUND
         return Label.UNKNOWN
+
+    def bad_cutters(self, ring: int) -> int:
+        """The weight of an abnormal ring. Capped, so that one wreck does not outweigh the rest."""
+        if self.label(ring) is not Label.ABNORMAL:
+            return 0
+        return min(self.inspections[self.cycle(ring)].abnormal_cutters, _MOST_CUTTERS_COUNTED)
 
     def check_against(self, rings: Collection[int]) -> list[str]:
         """Raises if the data's rings leave too little to train on. Returns lesser remarks."""

@@ -37,6 +37,7 @@ class Recording:
     ring: Integers
     cycle: Integers
     label: Integers
+    bad_cutters: Matrix  # of an abnormal ring's inspection, up to a limit; otherwise 0
     # The steady samples of the labelled rings: the paper's rows.
     sample_rows: Matrix
     sample_abnormal: Mask
@@ -44,7 +45,7 @@ class Recording:
 
     @property
     def abnormal(self) -> Mask:
-        return np.equal(self.label, Label.ABNORMAL)  # type: ignore[no-any-return]
+        return self.bad_cutters > 0
 
     @property
     def labelled(self) -> Mask:
@@ -98,6 +99,7 @@ def read_recording(
         ring=np.array(rings),
         cycle=np.array([labels.cycle(ring) for ring in rings]),
         label=np.array([labels.label(ring) for ring in rings]),
+        bad_cutters=np.array([labels.bad_cutters(ring) for ring in rings], dtype=np.float64),
         sample_rows=np.frombuffer(sample_cells).reshape(-1, len(INPUTS))[kept],
         sample_abnormal=np.array([labels.label(sample_rings[i]) is Label.ABNORMAL for i in kept]),
         remarks=remarks,

@@ -20,13 +20,18 @@ from monitor.training.cutter.inputs import columns_of, describe_inputs
 from monitor.training.cutter.labels import Label
 from monitor.training.cutter.recording import Integers, Mask, Recording, spread
 from monitor.training.cutter.search import Search, bayesian_search
+from monitor.training.cutter.signature import damaged_copies
 
 INNER_FOLD_COUNT = 3
 # The paper's few normal rings show too little of what sound boring can look like.
-MAX_PRESUMED_SOUND_STEPS = 1_500
+MAX_PRESUMED_SOUND_STEPS = 1_000
+OWN_ROWS_SHARE = 0.15  # of the abnormal class's weight; the rest is the signature's copies
+# Raw inputs hold only in the ground they were learned in, so their loss must be clearly lower.
+RAW_HANDICAP = 1.15
 # The most cautious corner of the search's ranges, for comparing the input sets.
 _CAUTIOUS: Parameters = {"max_depth": 3, "learning_rate": 0.03, "subsample": 0.5, "reg_lambda": 1}
-_COARSE: Parameters = {"max_bin": 63}
+# A leaf holds more steps than a ring has.
+_COARSE: Parameters = {"max_bin": 63, "min_data_in_leaf": 60}
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,14 +73,20 @@ class _Candidate:
         )
 
     def fit(self, steps: Integers, parameters: Parameters) -> lightgbm.Booster:
-        abnormal = self._recording.abnormal[steps]
+        rows, bad_cutters = self.rows[steps], self._recording.bad_cutters[steps]
+        copies = damaged_copies(rows, bad_cutters, self.names, self._seed)
+        abnormal = bad_cutters > 0
+        # Together, the abnormal rows and the copies weigh as much as the sound rows.
+        own_weight = OWN_ROWS_SHARE * max(1, len(copies)) / max(1, abnormal.sum())
         return fit_booster(
-            self.rows[steps],
-            abnormal,
+            np.concatenate([rows, copies]),
+            np.append(abnormal, np.ones(len(copies), dtype=np.bool_)),
             self.names,
             {**parameters, **_COARSE},
             self._seed,
-            weights=balancing_weights(abnormal),
+            weights=np.append(
+                np.where(abnormal, own_weight, 1), np.full(len(copies), 1 - OWN_ROWS_SHARE)
+            ),
         )
 
     def held_out_log_odds(self, parameters: Parameters) -> Matrix:
@@ -106,7 +117,7 @@ def fit_site_model(
         if seen[columns_of(names)].all()
     }
     losses = {input_set: candidate.loss(_CAUTIOUS) for input_set, candidate in candidates.items()}
-    input_set = min(losses, key=losses.__getitem__)
+    input_set = min(losses, key=lambda name: losses[name] * (RAW_HANDICAP if name == "raw" else 1))
     chosen = candidates[input_set]
 
     def objective(parameters: Parameters) -> float:

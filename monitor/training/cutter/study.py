@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from itertools import count
 from math import prod
 
 import numpy as np
@@ -11,7 +12,7 @@ from monitor.core.modelling import Model, ModelSet
 from monitor.core.settings import PipelineSettings
 from monitor.models.files import model_text, parse_model
 from monitor.training.cutter.alarms import Watched, watch_drive
-from monitor.training.cutter.control import SHUFFLE_COUNT, Control, run_control
+from monitor.training.cutter.control import Control, run_control
 from monitor.training.cutter.cycles import cycle_folds
 from monitor.training.cutter.held_out import FOLD_COUNT, HeldOut, run_held_out
 from monitor.training.cutter.recording import Mask, Recording
@@ -23,7 +24,6 @@ from monitor.training.cutter.site_model import SiteModel, fit_site_model
 MAX_FALSE_ALARMS_PER_100_RINGS = 3.0
 MAX_SOUND_SHARE_IN_ALARM = 0.1
 TOLERATED_FALSE_ALARMS = 2  # on a short drive, a rate says little
-_SHUFFLES_A_TRIAL = 10  # in time taken, for the progress bar
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,20 +52,18 @@ def run_study(
     everything = np.ones(len(recording.rows), dtype=np.bool_)
     folds = cycle_folds(recording, everything, FOLD_COUNT)
     grid_trials = prod(map(len, GRID.values())) if grid else 0
-    total = (len(folds) + 2) * trials + grid_trials + SHUFFLE_COUNT / _SHUFFLES_A_TRIAL
-    done = 0.0
+    total = (len(folds) + 2) * trials + grid_trials
+    done = count(1)
 
-    def advance(trials: float = 1) -> None:
-        nonlocal done
-        done += trials
-        on_progress(min(1.0, done / total))
+    def advance() -> None:
+        on_progress(next(done) / total)
 
     def fit(within: Mask) -> SiteModel:
         return fit_site_model(recording, within, settings, trials, seed, advance)
 
     row_split = run_row_split(recording, trials, seed, grid=grid, on_fit=advance)
     held_out = run_held_out(recording, folds, fit, settings, starter, seed)
-    control = run_control(recording, folds, seed, lambda: advance(1 / _SHUFFLES_A_TRIAL))
+    control = run_control(recording, folds, seed)
     site, objection = fit(everything), _objection(control, held_out.watched)
     scorecard = held_out.watched.scorecard
     card = replace(

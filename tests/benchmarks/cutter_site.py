@@ -1,0 +1,80 @@
+"""Site models trained on one simulated drive and tried on another, confounders on.
+
+python -m tests.benchmarks.cutter_site [FIRST_SEED]
+"""
+
+import sys
+from collections import Counter
+from dataclasses import replace
+
+from monitor.core.modelling import ModelSet
+from monitor.core.settings import PipelineSettings
+from monitor.models.files import model_text, parse_model
+from monitor.models.folder import load_model_set
+from monitor.training.cutter.alarms import watch_drive
+from monitor.training.cutter.labels import RingLabels
+from monitor.training.cutter.recording import read_recording
+from simulators.drive import Drive
+from simulators.ground import ROCK
+from tests.cutter.drives import log_of, samples_of, study_of
+
+SITES = 6
+RINGS = 200
+PERIOD_S = 30
+TRIALS = 8
+GROUNDS = {"default rock": ROCK, "rock with even torque": replace(ROCK, torque_scatter=0.02)}
+SIZES = {"5-7": range(5, 8), "8-10": range(8, 11), "over 10": range(11, 100)}
+
+
+def drive(seed, stratum):
+    scenario = replace(Drive("mixed", seed, RINGS).scenario, stratum=stratum)
+    return Drive(scenario, seed, RINGS, PERIOD_S)
+
+
+def count(tally, watched, recording, truth):
+    """Caught in time: an alarm by the end of the ring after the one in which the fifth disc went."""
+    card = watched.scorecard
+    tally.update(false=card.false_alarm_count, rings=card.ring_count)
+    in_alarm = set(recording.ring[watched.alarm].tolist())
+    for event in card.events:
+        opened, found = event.inspection.ring, event.inspection.abnormal_cutters
+        for size in (size for size, counts in SIZES.items() if found in counts):
+            rings = [t for t in truth[max(0, opened - 4) : opened] if t.bad_cutters]
+            fifth = next(t.ring for t in rings if t.bad_cutters >= 5)
+            caught = any(t.ring in in_alarm for t in rings if t.ring <= fifth + 1)
+            tally.update({size: 1, f"caught {size}": caught})
+
+
+def describe(tally):
+    caught, events = (sum(tally[prefix + size] for size in SIZES) for prefix in ("caught ", ""))
+    sizes = ", ".join(f"{size} discs {tally[f'caught {size}']}/{tally[size]}" for size in SIZES)
+    return (
+        f"caught {caught / events:.0%} ({sizes}),"
+        f" {100 * tally['false'] / tally['rings']:.1f} false alarms per 100 rings"
+    )
+
+
+def main():
+    first_seed = int(sys.argv[1]) if sys.argv[1:] else 7_000
+    settings, starter = PipelineSettings(), load_model_set(None).starter
+    for ground, stratum in GROUNDS.items():
+        tallies, objections = {"site model": Counter(), "starter": Counter()}, []
+        for seed in range(first_seed, first_seed + 2 * SITES, 2):
+            past, ahead = drive(seed, stratum), drive(seed + 1, stratum)
+            study = study_of(samples_of(past), log_of(past), settings, starter, TRIALS)
+            objections.append(study.objection or "validated")
+            # Tried whether it validated or not, so that no choice among sites flatters the figure.
+            site = parse_model(model_text(study.site.card, study.site.booster))
+            labels = RingLabels(log_of(ahead))
+            recording = read_recording(samples_of(ahead), labels, settings, starter)
+            for name, model in {"site model": site, "starter": None}.items():
+                models = ModelSet(starter, model)
+                watched = watch_drive(recording, settings, lambda _, models=models: models)
+                count(tallies[name], watched, recording, ahead.truth)
+        print(f"{ground}: {dict(Counter(objections))}")
+        for name, tally in tallies.items():
+            print(f"  {name}: {describe(tally)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
