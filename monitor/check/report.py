@@ -1,9 +1,7 @@
 """The result of a check, on the terminal."""
 
-import sys
 from collections.abc import Iterable
 from datetime import datetime
-from io import TextIOWrapper
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -33,8 +31,6 @@ class Report:
 
     def __init__(self) -> None:
         self.findings: list[Finding] = []
-        if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack Chinese, or even °
-            sys.stdout.reconfigure(errors="replace")
         self._console = Console(markup=False, highlight=False, emoji=False)
         if not self._console.is_terminal:
             self._console.width = 160

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
@@ -41,6 +42,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Samples are freed as they pass. At the default of 700, looking through them for cycles takes
     # an eighth of a replay.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack Chinese, or even °
+        sys.stdout.reconfigure(errors="replace")
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         app = build_app(*arguments[:1])
