@@ -1,7 +1,7 @@
 """What one route has been told, and so what it is still owed. No I/O and no clock.
 
-There is no queue of messages: what is owed follows from the alarms that stand now. A route that
-was down for a day therefore gets today's alarms once, and nothing about those that are over.
+There is no queue of messages. A route is owed at most one for each machine and kind, so after a
+day's outage it hears once of each alarm that stands, and once of each that it missed.
 """
 
 from collections.abc import Iterable, Mapping
@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from monitor.config.people import NotifySettings, Occasion, RouteSettings
+from monitor.core.phrases import Message
 from monitor.core.records import Alarm, AlarmKind, AlarmState
 
 _SOUNDING = {AlarmState.UNACKNOWLEDGED, AlarmState.ACKNOWLEDGED}
@@ -23,6 +24,11 @@ class Notice:
     occasion: Occasion
     machine: str
     alarm: Alarm
+    ending: Message | None = None  # of an alarm that was over before it could be told
+
+    @property
+    def news(self) -> str:
+        return self.occasion if self.ending is None else "missed"
 
 
 class Told(BaseModel):
@@ -32,12 +38,14 @@ class Told(BaseModel):
     quiet_s: float = 0.0  # until the alarm may be told again
     unanswered_s: float = 0.0  # adds up over returns, so a chattering alarm escalates too
     escalated: bool = False
-    cleared: bool = False
+    cleared: bool = False  # the route's last word of it is that it is over
+    returned: bool = False  # it was told again within the quiet time
 
 
 class Memory(BaseModel):
     version: Literal[1] = 1
     told: dict[str, Told] = {}  # by "machine/kind"
+    untold: dict[str, Alarm] = {}  # fell due, and has not got through yet
 
 
 class Ledger:
@@ -56,24 +64,39 @@ class Ledger:
                 continue
             if told := self.memory.told.get(f"{machine}/{kind}"):
                 self._run_timers(told, alarm, elapsed_s)
-            if occasion := self._occasion(told, alarm):
-                owed.append(Notice(occasion, machine, alarm))
+            if notice := self._notice(machine, alarm, self._occasion(told, alarm)):
+                owed.append(notice)
         # A route for escalations alone still has to start its timer when the alarm comes.
         self.record(notice for notice in owed if notice.occasion not in self._route.events)
         return [notice for notice in owed if notice.occasion in self._route.events]
 
     def record(self, notices: Iterable[Notice]) -> None:
         for notice in notices:
-            told = self.memory.told.setdefault(f"{notice.machine}/{notice.alarm.kind}", Told())
+            key = f"{notice.machine}/{notice.alarm.kind}"
+            told = self.memory.told.setdefault(key, Told())
             match notice.occasion:
                 case Occasion.ALARM:
+                    self.memory.untold.pop(key, None)
                     told.raised_ms = notice.alarm.raised_ms
+                    told.returned = told.quiet_s > 0
                     told.quiet_s = self._settings.repeat_after_s
-                    told.escalated = told.cleared = False
+                    told.escalated, told.cleared = False, notice.ending is not None
                 case Occasion.ESCALATION:
                     told.escalated, told.unanswered_s = True, 0.0
                 case Occasion.CLEARED:
                     told.cleared = True
+
+    def _notice(self, machine: str, alarm: Alarm, occasion: Occasion | None) -> Notice | None:
+        """An alarm that fell due stays owed when it ends or is suppressed. Shelving cancels it."""
+        key, untold = f"{machine}/{alarm.kind}", self.memory.untold
+        if occasion is Occasion.ALARM:
+            untold[key] = alarm
+        elif alarm.state is AlarmState.SHELVED:
+            untold.pop(key, None)
+        if key in untold:
+            ending = None if alarm.active else alarm.message
+            return Notice(Occasion.ALARM, machine, untold[key], ending)
+        return None if occasion is None else Notice(occasion, machine, alarm)
 
     def _concerns(self, machine: str, alarm: Alarm) -> bool:
         route = self._route
@@ -95,9 +118,11 @@ class Ledger:
         if told is None:
             return Occasion.ALARM if alarm.state in _SOUNDING else None
         if alarm.state in _OVER:
-            return None if told.cleared else Occasion.CLEARED
+            # The end of an alarm that came straight back waits, or a chatter would flood.
+            held = told.cleared or (told.returned and told.quiet_s > 0)
+            return None if held or Occasion.CLEARED not in self._route.events else Occasion.CLEARED
         if alarm.state not in _SOUNDING:
             return None
-        if told.raised_ms != alarm.raised_ms and told.quiet_s == 0:
+        if told.raised_ms != alarm.raised_ms and (told.quiet_s == 0 or told.cleared):
             return Occasion.ALARM
         return Occasion.ESCALATION if told.unanswered_s >= self._settings.escalate_after_s else None

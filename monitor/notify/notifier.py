@@ -99,15 +99,16 @@ class _Route:
                 now_s = monotonic()
                 owed = self._ledger.advance(board.alarms, now_s - looked_s)
                 looked_s = now_s
-                delivered = owed and now_s >= self.pacing.next_send_s and await self._send(owed)
-                if delivered or now_s - saved_s >= SAVE_TIMERS_EVERY_S:
+                if is_due := bool(owed) and now_s >= self.pacing.next_send_s:
+                    await self._send(owed)
+                if is_due or now_s - saved_s >= SAVE_TIMERS_EVERY_S:
                     await self._save()
                     saved_s = now_s
         except asyncio.CancelledError:
             await self._save()
             raise
 
-    async def _send(self, notices: list[Notice]) -> bool:
+    async def _send(self, notices: list[Notice]) -> None:
         message = compose(notices, self._language, self._timezone)
         sending = self._service.send(message.title, message.body, message.tone)
         try:
@@ -123,7 +124,6 @@ class _Route:
             if not self.pacing.failing:
                 log.warning("route %s: the message did not get through; trying again", self.name)
             self.pacing.failed(monotonic())
-        return delivered
 
     async def _save(self) -> None:
         if (note := self._ledger.memory.model_dump_json()) != self._saved:

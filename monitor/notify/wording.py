@@ -12,16 +12,18 @@ from monitor.core.records import AlarmKind, Priority
 from monitor.messages import Language, render, text
 from monitor.notify.ledger import Notice
 
-# Chat services cut a message off at about 2 kB.
+MOST_BYTES = 2000  # of title and body: WeCom takes 2,048
 TOLD_IN_FULL = 3
 MACHINES_NAMED = 8
+
+Tone = Literal["failure", "warning", "success"]
 
 
 @dataclass(frozen=True, slots=True)
 class Notification:
     title: str
     body: str
-    tone: Literal["failure", "warning", "success"]
+    tone: Tone
 
 
 def compose(notices: Sequence[Notice], language: Language, timezone: ZoneInfo) -> Notification:
@@ -29,26 +31,37 @@ def compose(notices: Sequence[Notice], language: Language, timezone: ZoneInfo) -
     ranked = sorted(notices, key=_urgency)
     first = ranked[0]
     title = _headline(first, language)
-    parts = [_details(first, language, timezone)]
     if len(ranked) > 1:
         title = text("notify.digest", language, headline=title, count=len(ranked) - 1)
-        parts += [
-            f"{_headline(notice, language)}\n{_details(notice, language, timezone)}"
-            for notice in ranked[1:TOLD_IN_FULL]
-        ]
-    if rest := ranked[TOLD_IN_FULL:]:
+    room = MOST_BYTES - len(title.encode())
+    for in_full in range(TOLD_IN_FULL, 0, -1):
+        if len(body := _body(ranked, in_full, language, timezone).encode()) <= room:
+            break
+    return Notification(title, body[:room].decode(errors="ignore"), _tone(first))
+
+
+def _body(ranked: Sequence[Notice], in_full: int, language: Language, timezone: ZoneInfo) -> str:
+    parts = [_details(ranked[0], language, timezone)]
+    parts += [
+        f"{_headline(notice, language)}\n{_details(notice, language, timezone)}"
+        for notice in ranked[1:in_full]
+    ]
+    if rest := ranked[in_full:]:
         parts.append(_roll_call(rest, language))
-    body = "\n\n".join(parts)
-    if first.occasion is Occasion.CLEARED:
-        return Notification(title, body, "success")
-    return Notification(
-        title, body, "failure" if first.alarm.priority is Priority.HIGH else "warning"
-    )
+    return "\n\n".join(parts)
 
 
-def _urgency(notice: Notice) -> tuple[bool, int, int]:
+def _tone(notice: Notice) -> Tone:
+    if notice.occasion is Occasion.CLEARED:
+        return "success"
+    is_urgent = notice.alarm.priority is Priority.HIGH and notice.ending is None
+    return "failure" if is_urgent else "warning"
+
+
+def _urgency(notice: Notice) -> tuple[bool, bool, int, int]:
     return (
         notice.occasion is Occasion.CLEARED,
+        notice.ending is not None,
         list(Priority).index(notice.alarm.priority),
         list(Occasion).index(notice.occasion),
     )
@@ -56,7 +69,7 @@ def _urgency(notice: Notice) -> tuple[bool, int, int]:
 
 def _headline(notice: Notice, language: Language) -> str:
     return text(
-        f"notify.headline.{notice.occasion}",
+        f"notify.headline.{notice.news}",
         language,
         machine=notice.machine,
         kind=notice.alarm.kind,
@@ -67,14 +80,18 @@ def _headline(notice: Notice, language: Language) -> str:
 def _details(notice: Notice, language: Language, timezone: ZoneInfo) -> str:
     alarm = notice.alarm
     if notice.occasion is Occasion.CLEARED:
-        return text("notify.cleared", language)
+        # How it ended matters: a cutter alarm can end with the load still high.
+        return text("notify.cleared", language, ending=render(alarm.message, language)).strip()
     lines = [render(alarm.message, language)]
     if alarm.raised_ms is not None:
         time = _spell_time(alarm.raised_ms, timezone)
         key = "notify.since" if alarm.raised_ring is None else "notify.since_ring"
         lines.append(text(key, language, time=time, ring=alarm.raised_ring))
-    lines.append(text("notify.action", language, kind=alarm.kind))
-    return "\n".join(line for line in lines if line)
+    if notice.ending is None:
+        lines.append(text("notify.action", language, kind=alarm.kind))
+    else:
+        lines.append(text("notify.missed", language, ending=render(notice.ending, language)))
+    return "\n".join(line.strip() for line in lines if line)
 
 
 def _spell_time(time_ms: int, timezone: ZoneInfo) -> str:
@@ -84,13 +101,13 @@ def _spell_time(time_ms: int, timezone: ZoneInfo) -> str:
 
 
 def _roll_call(notices: Sequence[Notice], language: Language) -> str:
-    groups: defaultdict[tuple[Occasion, AlarmKind], list[str]] = defaultdict(list)
+    groups: defaultdict[tuple[str, AlarmKind], list[str]] = defaultdict(list)
     for notice in notices:
-        groups[notice.occasion, notice.alarm.kind].append(notice.machine)
+        groups[notice.news, notice.alarm.kind].append(notice.machine)
     lines = []
-    for (occasion, kind), names in groups.items():
+    for (news, kind), names in groups.items():
         machines = text("punctuation.list_gap", language).join(names[:MACHINES_NAMED])
         if (unnamed := len(names) - MACHINES_NAMED) > 0:
             machines = text("notify.and_more", language, machines=machines, count=unnamed)
-        lines.append(text(f"notify.group.{occasion}", language, kind=kind, machines=machines))
+        lines.append(text(f"notify.group.{news}", language, kind=kind, machines=machines))
     return "\n".join(lines)

@@ -36,7 +36,7 @@ class Timeline:
             owed = self.ledger.advance(self.board.alarms, 1.0)
             if route_up:
                 self.ledger.record(owed)
-                self.told += [(self.now_s, notice.occasion) for notice in owed]
+                self.told += [(self.now_s, notice.news) for notice in owed]
             self.now_s += 1
 
     def alarm(self, seconds, kind=CUTTER, **conditions):
@@ -79,10 +79,29 @@ def test_a_route_that_was_down_is_told_once_and_has_its_full_time_to_answer():
     assert line.told == [(1000, "alarm"), (1600, "escalation")]
 
 
-def test_a_route_that_was_down_hears_nothing_of_what_is_over():
-    line = Timeline(events=["alarm", "cleared"])
-    line.alarm(100, route_up=False)
-    line.good(100)
+def test_a_route_that_was_down_hears_once_of_what_it_missed_even_after_a_restart():
+    line = Timeline(events=["alarm", "escalation", "cleared"])
+    for _ in range(5):
+        line.alarm(100, route_up=False)
+        line.good(100, route_up=False)
+    line.restart()
+    line.wait(2000)
+    assert line.told == [(1000, "missed")]
+
+
+def test_an_alarm_that_was_due_is_told_although_the_feed_is_lost_meanwhile():
+    line = Timeline(priorities=["high"])
+    line.alarm(10, route_up=False)
+    line.alarm(1000, AlarmKind.DATA_LOSS)
+    line.good(100, AlarmKind.DATA_LOSS)
+    assert line.told == [(10, "alarm")]
+
+
+def test_shelving_cancels_a_message_that_has_not_got_through():
+    line = Timeline()
+    line.alarm(10, route_up=False)
+    line.machine.obey(Shelve(0, CUTTER, 3600, "known"))
+    line.wait(100)
     assert line.told == []
 
 
@@ -177,6 +196,17 @@ def test_a_route_that_asks_for_it_hears_the_end_once():
     line.acknowledge()
     line.wait(1000)
     assert line.told == [(2, "alarm"), (10, "cleared")]
+
+
+def test_cleared_is_never_the_last_word_while_the_alarm_is_back_and_makes_no_flood():
+    line = Timeline(events=["alarm", "cleared"])
+    for _ in range(25):
+        line.alarm(15)
+        assert line.told[-1][1] == "alarm"
+        line.good(5)
+    line.wait(1000)
+    assert line.told[:3] == [(2, "alarm"), (15, "cleared"), (22, "alarm")]
+    assert [(news, told_s > 600) for told_s, news in line.told[3:]] == [("cleared", True)]
 
 
 @pytest.mark.parametrize("route", [{"priorities": ["low"]}, {"machines": ["right"]}])

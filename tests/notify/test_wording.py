@@ -1,6 +1,10 @@
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from monitor.config.people import Occasion
+from monitor.core.phrases import say
 from monitor.core.records import Alarm, AlarmKind, AlarmState, Priority
 from monitor.messages import text
 from monitor.notify.ledger import Notice
@@ -10,8 +14,10 @@ from tests.support.staged import EVIDENCE, START_MS
 SHANGHAI = ZoneInfo("Asia/Shanghai")
 
 
-def notice(machine="left", kind=AlarmKind.DEVIATION, priority=Priority.HIGH, ring=644):
-    alarm = Alarm(kind, priority, AlarmState.UNACKNOWLEDGED, True, EVIDENCE, START_MS, ring)
+def notice(
+    machine="left", kind=AlarmKind.DEVIATION, priority=Priority.HIGH, ring=644, message=EVIDENCE
+):
+    alarm = Alarm(kind, priority, AlarmState.UNACKNOWLEDGED, True, message, START_MS, ring)
     return Notice(Occasion.ALARM, machine, alarm)
 
 
@@ -32,6 +38,29 @@ def test_a_message_is_in_the_language_of_its_route():
 
 def test_an_alarm_before_the_first_ring_names_none():
     assert "ring" not in compose([notice(ring=None)], "en", SHANGHAI).body
+
+
+def test_the_end_of_an_alarm_says_how_it_ended():
+    still_high = (say("cutter.turn.lasting", ring=650),)
+    cleared = replace(notice(kind=AlarmKind.CUTTER, message=still_high), occasion=Occasion.CLEARED)
+    assert text("cutter.turn.lasting", ring=650) in compose([cleared], "en", SHANGHAI).body
+
+
+def test_a_missed_alarm_gives_its_evidence_but_no_orders_and_ranks_below_a_standing_one():
+    missed = replace(notice(), ending=())
+    message = compose([missed], "en", SHANGHAI)
+    assert (message.title, message.tone) == ("left: Deviation alarm came and went", "warning")
+    assert "62 mm below" in message.body and "What to do" not in message.body
+    standing = notice(kind=AlarmKind.SENSOR, priority=Priority.LOW)
+    assert compose([missed, standing], "en", SHANGHAI).title.startswith("left: Sensors alarm")
+
+
+@pytest.mark.parametrize(("sentences", "ending"), [(14, "报警：c"), (100, "")])
+def test_a_message_fits_wecom_by_telling_fewer_alarms_in_full(sentences, ending):
+    wordy = [notice(name, message=EVIDENCE * sentences) for name in "abc"]
+    message = compose(wordy, "zh", SHANGHAI)
+    assert len(f"{message.title}\r\n{message.body}".encode()) <= 2048
+    assert message.body.endswith(ending)
 
 
 def test_a_flood_makes_one_short_message_that_leads_with_the_most_urgent():
