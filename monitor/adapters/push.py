@@ -3,19 +3,38 @@
 import asyncio
 import logging
 from concurrent.futures import Future
+from functools import partial
 from threading import Thread
+from types import SimpleNamespace
 from typing import Literal
 
+import requests
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+from apprise.plugins import dingtalk, wecombot
 from pydantic import SecretStr
 
 from monitor.errors import InputError
+
+log = logging.getLogger(__name__)
 
 Tone = Literal["failure", "warning", "success"]
 
 # Both log parts of the address, and in most services the address is the credential.
 for _library in ("apprise", "urllib3"):
     logging.getLogger(_library).propagate = False
+
+
+def _raise_on_errcode(response: requests.Response, **_: object) -> None:
+    if response.status_code == requests.codes.ok and (code := response.json().get("errcode")):
+        log.warning("DingTalk or WeCom refused a message with errcode %d", int(code))
+        raise requests.RequestException
+
+
+# Both services refuse a message with HTTP 200 and an `errcode`, which Apprise does not read. Its
+# plug-ins have no hook for that, so these two get a `requests` whose `post` has one.
+_checked_post = partial(requests.post, hooks={"response": _raise_on_errcode})
+for _plugin in (dingtalk, wecombot):
+    vars(_plugin)["requests"] = SimpleNamespace(**vars(requests) | {"post": _checked_post})
 
 
 class PushService:

@@ -16,6 +16,7 @@ class Webhook:
         self.port = free_port()
         self.url = f"json://127.0.0.1:{self.port}/{TOKEN}?rto=120"
         self.status = 200
+        self.answer = b""
         self.attempt_count = 0
         self.messages = []
         self.answering = threading.Event()
@@ -39,6 +40,7 @@ class Webhook:
                     hook.messages.append(message)
                 self.send_response(status)
                 self.end_headers()
+                self.wfile.write(hook.answer)
 
             def log_message(self, *_):
                 pass
