@@ -28,8 +28,8 @@ def check_feed(survey: Survey) -> Iterator[Finding]:
         )
         yield Finding(Verdict.WRONG, "feed", text)
     for reason, count in survey.refused.most_common():
-        # Overlapping files repeat samples, and lose nothing by it.
-        serious = count > survey.samples.count / 2 and reason != "duplicate"
+        # Overlapping files repeat samples, and a fast log may stamp many rows with one second.
+        serious = count > survey.samples.count / 2 and reason not in ("duplicate", "same_time")
         example = f", such as: {detail}" if (detail := survey.refusal_details[reason]) else ""
         text = f"{count:,} refused as {reason}{example}"
         yield Finding(Verdict.WRONG if serious else Verdict.DOUBT, "feed", text)

@@ -62,7 +62,7 @@ class Assembler:
         if self._in_parts:
             self._join_scan(time_ms, arrival_ms, readings)
             return done
-        return [*done, (time_ms, self._fresh(time_ms) | readings)]
+        return [*done, (time_ms, self.fresh(time_ms) | readings)]
 
     def seed(self, time_ms: int | None, readings: Readings) -> None:
         """Values of a retained message, which comes again with every new subscription."""
@@ -79,7 +79,7 @@ class Assembler:
 
     def close(self) -> list[tuple[int, Readings]]:
         scan, self.state.scan = self.state.scan, None
-        return [] if scan is None else [(scan.time_ms, self._fresh(scan.time_ms))]
+        return [] if scan is None else [(scan.time_ms, self.fresh(scan.time_ms))]
 
     def _is_next_scan(self, time_ms: int | None, arrival_ms: int, readings: Readings) -> bool:
         scan = self.state.scan
@@ -122,7 +122,7 @@ class Assembler:
         state.clock_ms, state.scans_behind = time_ms, 0
         state.behind.clear()
 
-    def _fresh(self, time_ms: int) -> Readings:
+    def fresh(self, time_ms: int) -> Readings:
         state = self.state
         fresh: Readings = {}
         for slot, held in (state.held | state.behind).items():

@@ -34,6 +34,8 @@ _QUIET_MS = 2_000
 _NEAR_MS = 600_000
 # A retained message older than this is no sign of life.
 _RECENT_MS = 20_000
+# Arrival is another clock than the gateway's. A feed changes to it after so many untimed samples.
+_UNTIMED_TO_REFUSE = 10
 
 
 @dataclass(slots=True)
@@ -42,6 +44,7 @@ class _State:
     assembly: AssemblyState = field(default_factory=AssemblyState)
     recent_ms: int = 0  # a recent time stamp, kept coarse so that it seldom needs saving
     published_ms: int | None = None  # with a topic per tag: what the time's topic last said
+    untimed_to_refuse: int = 0
 
 
 _STATE = TypeAdapter(_State)
@@ -139,7 +142,12 @@ class Decoder:
             time_ms = self._parse_time(update.time, arrival_ms)
             if shape == "topic_per_tag" and not update.tags and not retained:
                 self._state.published_ms = time_ms
+            if not SIDE_CHANNELS.issuperset(readings) and self._machine.gateway.sending == "all":
+                self._state.untimed_to_refuse = _UNTIMED_TO_REFUSE
             return time_ms
+        if self._state.untimed_to_refuse and not SIDE_CHANNELS.issuperset(readings):
+            self._state.untimed_to_refuse -= 1
+            raise PayloadError("bad_time", "no time, unlike the messages before it")
         if not time_tags or retained or shape == "thingsboard":
             return None
         if shape == "topic_per_tag" and self._state.published_ms is not None:
@@ -169,14 +177,7 @@ class Decoder:
         return [Refusal("retained", "an old message that the broker had kept")]
 
     def _samples(self, scans: list[tuple[int, Readings]]) -> list[Sample | Refusal]:
-        samples: list[Sample | Refusal] = []
-        for time_ms, readings in scans:
-            values = {slot: value for slot, value in readings.items() if type(value) is float}
-            invalid = {}
-            if len(values) < len(readings):
-                invalid = {slot: why for slot, why in readings.items() if isinstance(why, str)}
-            samples.append(self._map.sample(time_ms, values, invalid))
-        return samples
+        return [self._map.sample_of(*scan) for scan in scans]
 
 
 def read_value(value: Any) -> Reading:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from math import isfinite, isnan
 from pathlib import Path
 from tempfile import TemporaryFile
 from zoneinfo import ZoneInfo
@@ -15,9 +14,10 @@ from monitor.core.samples import Sample
 from monitor.errors import InputError
 from monitor.ingest.columns import Layout, find_layout
 from monitor.ingest.formats import SUFFIXES, open_sheets
-from monitor.ingest.mapping import NOT_A_NUMBER, TIME_NAMES, ChannelMap
+from monitor.ingest.joining import RowJoiner
+from monitor.ingest.mapping import SIDE_CHANNELS, TIME_NAMES, ChannelMap
 from monitor.ingest.rows import RowReader
-from monitor.ingest.sorting import Rows, RowSorter
+from monitor.ingest.sorting import RowSorter
 from monitor.ingest.stamps import DateEvidence, StampReader
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def read_samples(
     timezone: ZoneInfo,
     on_progress: Callable[[float], None] | None = None,
 ) -> Iterator[list[Sample | Refusal]]:
-    """Batches: first the refused rows, then the samples. `on_progress` is given 0 to 1.
+    """Batches: first the unreadable rows, then the samples. `on_progress` is given 0 to 1.
 
     Every file is read before the first sample, so an InputError comes before any result.
     """
@@ -67,11 +67,12 @@ def read_layouts(
             raise InputError(f"{layouts[0].sheet.name}: no rows of data below the header")
         if unread := [slot for slot, read in zip(slots, ever_read[1:], strict=True) if not read]:
             log.warning("No cell is a number in the column of: %s", ", ".join(unread))
-        done = 0
+        joiner, done = RowJoiner(machine, channels, slots), 0
         for rows in sorter.batches():
-            yield _samples(rows, slots, channels)
+            yield joiner.add(rows)
             done += len(rows)
             report(_READING_SHARE + (1 - _READING_SHARE) * done / sorter.row_count)
+        yield joiner.flush()
 
 
 def list_files(paths: Sequence[Path]) -> list[Path]:
@@ -108,6 +109,8 @@ def find_layouts(
         untimed += [layout for layout in found if not layout.time_columns]
         if not any(layout.time_columns for layout in found):
             skipped.append(str(path))
+    if layouts and all(SIDE_CHANNELS.issuperset(each.slot_columns) for each in layouts):
+        layouts, skipped = [], [layouts[0].sheet.name]  # guidance has nothing to join
     names = ", ".join(skipped[:3]) + (f" and {len(skipped) - 3} more" if len(skipped) > 3 else "")
     if not layouts and untimed:
         wanted = " and ".join(map(repr, machine.time.tag or TIME_NAMES[:1]))
@@ -124,18 +127,3 @@ def find_layouts(
     if skipped:
         log.warning("Left out, for want of a time or of telemetry columns: %s", names)
     return layouts
-
-
-def _samples(rows: Rows, slots: list[str], channels: ChannelMap) -> list[Sample | Refusal]:
-    times_ms = rows[:, 0].astype(np.int64).tolist()
-    complete = np.asarray(np.isfinite(rows).all(axis=1)).tolist()
-    samples: list[Sample | Refusal] = []
-    for time_ms, cells, is_complete in zip(times_ms, rows[:, 1:].tolist(), complete, strict=True):
-        values = dict(zip(slots, cells, strict=False))
-        invalid = {}
-        if not is_complete:
-            for slot in [slot for slot, value in values.items() if not isfinite(value)]:
-                if not isnan(values.pop(slot)):
-                    invalid[slot] = NOT_A_NUMBER
-        samples.append(channels.sample(time_ms, values, invalid))
-    return samples

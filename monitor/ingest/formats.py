@@ -2,9 +2,10 @@
 
 import codecs
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from functools import partial
+from inspect import GEN_CLOSED, getgeneratorstate
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,7 @@ def _delimiter(text: str) -> str:
     return max([each for each in _DELIMITERS if each in text], key=score, default=",")
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def _lines(path: Path, encoding: str) -> Generator[str, None, None]:
     try:
         with path.open(encoding=encoding, errors="replace", newline="") as file:
             for line in iter(partial(file.readline, MAX_MESSAGE_BYTES), ""):
@@ -88,11 +89,14 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _text_rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(_lines(path, encoding), delimiter=delimiter, skipinitialspace=True)
+    lines = _lines(path, encoding)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     first_line = 1
     try:
         for row in reader:
-            if reader.line_num - first_line > _MAX_LINES_IN_CELL:
+            # Only an open quote makes the reader run off the end in search of the row's rest.
+            more = reader.line_num - first_line
+            if more > _MAX_LINES_IN_CELL or (more and getgeneratorstate(lines) == GEN_CLOSED):
                 raise csv.Error
             yield row
             first_line = reader.line_num + 1

@@ -1,5 +1,6 @@
 """From a site's tags and units to channels. Files and messages share it, so they agree exactly."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import atan, degrees, isfinite
 
@@ -65,6 +66,14 @@ class ChannelMap:
             return not remark or conversion(remark, own) == conversion(self.units[slot], own)
         except ValueError:
             return True
+
+    def sample_of(self, time_ms: int, readings: Mapping[str, float | str | None]) -> Sample:
+        """From a number, the reason why there is none, or None, by slot."""
+        values = {slot: value for slot, value in readings.items() if type(value) is float}
+        invalid = {}
+        if len(values) < len(readings):
+            invalid = {slot: why for slot, why in readings.items() if isinstance(why, str)}
+        return self.sample(time_ms, values, invalid)
 
     def sample(self, time_ms: int, values: dict[str, float], invalid: dict[str, str]) -> Sample:
         """Converts finite readings by slot, in place."""

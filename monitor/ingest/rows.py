@@ -1,5 +1,6 @@
 """The rows of one log as numbers: the time, then one column for each slot."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -9,14 +10,17 @@ from reprlib import repr as shorten
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from monitor.core.phases import MAX_PERIOD_S
 from monitor.core.records import Refusal
 from monitor.errors import InputError
-from monitor.ingest.columns import Layout
+from monitor.ingest.columns import Layout, moves_columns
 from monitor.ingest.formats import BROKEN_ROW, Row
 from monitor.ingest.numbers import DecimalMark, is_ambiguous, parse_number, shown_mark
 from monitor.ingest.sorting import Rows
 from monitor.ingest.stamps import StampReader, body_rows, stamp_of
 from monitor.ingest.times import TimeError
+
+log = logging.getLogger(__name__)
 
 EMPTY, UNREADABLE = nan, inf
 
@@ -47,6 +51,7 @@ class RowReader:
         chunk_rows = max(64, _CHUNK_CELLS // len(self._layout.header))
         kept = refused = 0
         first_refusal = ""
+        recent_ms, set_back_s = np.empty(0), 0.0
         while chunk := list(islice(body, chunk_rows)):
             self._marks = self._marks or _decimal_marks(self._layout, chunk)
             rows, refusals = self._parse(chunk, slots)
@@ -54,7 +59,16 @@ class RowReader:
                 _require_seconds(self._layout, rows[:, 0])
             kept, refused = kept + len(rows), refused + len(refusals)
             first_refusal = first_refusal or (refusals[0].detail if refusals else "")
+            recent_ms = np.concatenate([recent_ms[-3:], rows[:, 0]])
+            set_back_s = set_back_s or _set_back_s(recent_ms)
             yield rows, refusals
+        if set_back_s:
+            log.warning(
+                "%s: its times step back by %.0f min and go on from there. Rows are taken in time "
+                "order: if the clock was set back, check timezone, or split the file there",
+                self._layout.sheet.name,
+                set_back_s / 60,
+            )
         if refused > max(kept, 2) or (refused and not kept):
             raise InputError(f"{first_refusal} ({refused:,} of {refused + kept:,} rows refused)")
 
@@ -79,6 +93,11 @@ class RowReader:
         for index, (number, row) in enumerate(chunk):
             outcome = self._time_ms(number, row)
             if isinstance(outcome, Refusal):
+                if moves_columns(self._layout, row):
+                    raise InputError(
+                        f"{self._layout.sheet.name}, row {number}: a second header, with other "
+                        "columns; split the file here"
+                    )
                 # Rows of units, rules, blanks and the header again are no loss.
                 has_data = np.isfinite(rows[index]).any() and row != self._layout.header
                 if has_data or row is BROKEN_ROW:
@@ -166,6 +185,14 @@ def _decimal_marks(layout: Layout, first_rows: list[tuple[int, Row]]) -> str:
             'shows which; set files.decimal to "." or ","'
         )
     return "."
+
+
+def _set_back_s(times_ms: Rows) -> float:
+    """A step back of over a minute between rows in order; one stray time is none."""
+    steps_s = np.diff(times_ms) / 1000
+    in_order = (steps_s > 0) & (steps_s <= MAX_PERIOD_S)
+    backs_s = steps_s[1:-1][in_order[:-2] & in_order[2:] & (steps_s[1:-1] < -MAX_PERIOD_S)]
+    return -float(backs_s.min(initial=0))
 
 
 def _require_seconds(layout: Layout, times_ms: Rows) -> None:

@@ -1,5 +1,6 @@
 """The time of each row of a log, settled by the other rows where one alone is ambiguous."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -8,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from monitor.config.intake import DateOrder, TimeSettings
 from monitor.errors import InputError
-from monitor.ingest.columns import Layout
+from monitor.ingest.columns import Layout, bracketed_unit
 from monitor.ingest.formats import Row
 from monitor.ingest.times import (
     AmbiguousDate,
@@ -61,12 +62,20 @@ def _order_shown(layout: Layout) -> DateOrder | None:
     return next(filter(None, map(shown_date_order, stamps)), None)
 
 
+def _zone_in_heading(layout: Layout) -> ZoneInfo | None:
+    """As in Time (UTC) or Time (GMT+08:00)."""
+    remark = bracketed_unit(layout.header[layout.time_columns[-1]]) or ""
+    match = re.fullmatch(r"(?:UTC|GMT) ?(?:([+-](?:0?\d|1[0-2]))(?::?00)?)?", remark.upper())
+    # The zones of fixed offset have their signs reversed.
+    return ZoneInfo(f"Etc/GMT{-int(match[1] or 0):+d}") if match else None
+
+
 class StampReader:
     def __init__(
         self, layout: Layout, time: TimeSettings, timezone: ZoneInfo, evidence: DateEvidence
     ) -> None:
         self._layout = layout
-        self._zone = time.zone or timezone
+        self._zone = time.zone or _zone_in_heading(layout) or timezone
         self._order = time.date_order
         self._evidence = evidence
 

@@ -21,6 +21,8 @@ _UP_TO_MINUTES = re.compile(r"(.*?)[\s,t_@-]*(上午|下午)?\s*(?<!\d)(\d\d?):(
 _AFTER_MINUTES = re.compile(
     r"(?::(\d\d?)(?:[.,:](\d+))?)?\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?"
 )
+# With hyphens, 24-03-25 is as often 2024 as 2025.
+_YEAR_AT_EITHER_END = re.compile(r"(1[3-9]|2\d|3[01])-(0?\d|1[0-2])-([0-2]\d|3[01])(?!\d)")
 # Times of day without colons: 9时16分45秒, 09.16.45, 09-16-45, T091645.
 _OTHER_CLOCK = re.compile(r"(?<=[\sT_日午])(\d\d?)[时.\-h]?(\d\d)[分.\-m]?(\d\d)秒?(?!\d)")
 
@@ -30,8 +32,10 @@ class TimeError(ValueError):
 
 
 class AmbiguousDate(TimeError):
-    def __init__(self) -> None:
-        super().__init__('may be day first or month first; set time.date_order to "dmy" or "mdy"')
+    def __init__(self, other: str = "month", order: DateOrder = "mdy") -> None:
+        super().__init__(
+            f'may be day first or {other} first; set time.date_order to "dmy" or "{order}"'
+        )
 
 
 class RepeatedHour(TimeError):
@@ -68,6 +72,8 @@ def parse_date(text: str, order: DateOrder | None = None) -> date:
     parts = re.findall(r"\d+|[a-z]{3,}", text)
     if len(parts) != 3:
         raise TimeError("has no date that can be read" if parts else "has no date")
+    if order is None and _YEAR_AT_EITHER_END.fullmatch(text):
+        raise AmbiguousDate("year", "ymd")
     try:
         year, month, day = _year_month_day(parts, order or ("dmy" if "." in text else None))
         return date(year + 2000 if year < 100 else year, month, day)
@@ -91,6 +97,8 @@ def looks_like_time(text: str) -> bool:
 
 def shown_date_order(stamp: str) -> DateOrder | None:
     """The order that a date such as 25/12/2024 gives away."""
+    if _YEAR_AT_EITHER_END.match(stamp.strip()):
+        return None
     if match := re.search(r"(?<![\d:])(\d\d?)[/-](\d\d?)[/-]\d\d", stamp):
         first, second = int(match[1]), int(match[2])
         if min(first, second) <= 12 < max(first, second) <= 31:

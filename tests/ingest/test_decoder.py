@@ -53,6 +53,14 @@ def test_what_is_no_number_spoils_only_its_channel(text):
     assert sample == Sample(T0, {"rpm": 2}, {"torque_knm": "not_a_number"})
 
 
+def test_a_message_without_the_usual_time_does_not_move_the_clock():
+    gateway = Gateway()
+    gateway.send({"time": T0, "rpm": 2})
+    items = [item for at in range(9000, 9011) for item in gateway.send({"rpm": 2}, at=at)]
+    assert [item.reason for item in items[:10]] == ["bad_time"] * 10
+    assert items[10].time_ms == T0 + 9_010_000  # the gateway has stopped sending one
+
+
 def test_flat_goes_by_arrival_unless_a_time_tag_is_configured():
     assert Gateway().send({"RPM": 2}, at=5) == [Sample(T0 + 5000, {"rpm": 2})]
     assert Gateway('time.tag = "t"').send({"rpm": 2})[0].reason == "bad_time"

@@ -42,6 +42,7 @@ SAVED_AGAIN = {
     "units in cells": CLEAN.replace("12100", "12100 kN"),
     "header again": CLEAN.replace("-0.25\n", f"-0.25\n{HEADER}\n"),
     "header respelled": f" Time , RING,Thrust kN (kN),pitch-deg [°]\n{BODY}",
+    "header as a comment": f"# {CLEAN}",
     "trailing separator": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "date and time": "Date," + CLEAN.replace(" 14", ",14"),
     "day first": CLEAN.replace("2024-03-25", "25/03/2024"),
@@ -159,6 +160,10 @@ def test_a_number_torn_by_a_power_cut_is_not_read(tmp_path):
         (CLEAN.replace("pitch_deg", "thrust_kn"), "two columns are called 'thrust_kn'"),
         (CLEAN.replace("thrust_kn", "thrust_kn (MN)"), "is not in kN"),
         (CLEAN + '"open\n' + BODY * 40, "line 4: a quote"),
+        (CLEAN.replace("-0.25", '"-0.25'), "line 2: a quote"),
+        (f"{HEADER}\n,,[MN],°\n{BODY}", "is not in kN but in MN"),
+        (CLEAN + f"time,ring,pitch_deg,thrust_kn\n{BODY}", "row 4: a second header"),
+        (CLEAN.replace("2024-", "24-"), "may be day first or year first"),
         (HEADER, "no rows of data"),
         ("", "empty, or no header"),
         ("PK\x03\x04 cut off", "not a readable workbook"),
@@ -216,9 +221,62 @@ def test_shuffled_and_overlapping_files_come_out_in_time_order(tmp_path):
     shuffled = random.Random(0).sample(times[:15_000], 15_000)
     wild = [T0 + 10**11, *times[14_000:], T0 - 10**11]
     paths = write(tmp_path / "a.csv", log(shuffled)), write(tmp_path / "b.csv", log(wild))
-    samples = read(*paths)
-    assert times_of(samples) == sorted(shuffled + wild)
-    assert read(*reversed(paths), paths[0]) == samples
+    items = read(*paths)
+    samples = [item for item in items if isinstance(item, Sample)]
+    assert times_of(samples) == sorted({*shuffled, *wild})
+    assert len(items) - len(samples) == 1000
+    assert read(*reversed(paths), paths[0]) == items
+
+
+def test_a_repeated_row_is_told_from_another_row_of_the_same_time(tmp_path):
+    items = read(write(tmp_path / "a.csv", CLEAN + BODY.replace("12100", "9000")))
+    assert [item for item in items if isinstance(item, Sample)] == EXPECTED
+    repeat, other = (item for item in items if isinstance(item, Refusal))
+    assert (repeat.reason, other.reason) == ("duplicate", "same_time")
+    assert "2024-03-25 14:00:01 UTC" in other.detail
+
+
+def test_logs_of_different_channels_are_joined(tmp_path):
+    times = range(T0, T0 + 3000)
+    write(tmp_path / "a.csv", log(times))
+    write(tmp_path / "b.csv", log(times, "time,jack_top_bar"))
+    assert read(tmp_path) == [
+        Sample(time, {"thrust_kn": row, "jack_top_bar": row}) for row, time in enumerate(times)
+    ]
+
+
+def test_a_guidance_log_joins_the_samples_while_it_is_fresh(tmp_path):
+    write(tmp_path / "plc.csv", log([T0, T0 + 1000, T0 + 2000, T0 + 3000, T0 + 400_000]))
+    guidance = write(tmp_path / "vmt.csv", log([T0 + 1000, T0 + 2500], "time,pitch_deg"))
+    assert [sample.values.get("pitch_deg") for sample in read(tmp_path)] == [None, 0, 0, 1, None]
+    with pytest.raises(InputError, match=r"vmt\.csv: .* columns such as thrust_kn"):
+        read(guidance)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "warned"),
+    [
+        ([*range(900), *range(300, 1000)], True),
+        ([*range(500), 9000, *range(500, 900)], False),
+        ([*range(500), -9000, *range(500, 900)], False),
+    ],
+    ids=["set back", "one ahead", "one behind"],
+)
+def test_a_clock_set_back_within_a_file_is_reported(tmp_path, caplog, seconds, warned):
+    read(write(tmp_path / "a.csv", log(T0 + 1000 * second for second in seconds)))
+    assert ("step back" in caplog.text) == warned
+
+
+def test_a_zone_in_the_heading_of_the_time_counts(tmp_path):
+    path = write(tmp_path / "a.csv", log(["2024-03-25 22:00:00"], "Time (UTC+08:00),thrust_kn"))
+    assert times_of(read(path)) == [T0]
+
+
+def test_a_unit_in_the_configuration_overrules_the_heading_of_its_tag(tmp_path):
+    path = write(tmp_path / "a.csv", CLEAN.replace("thrust_kn", "F (MN)"))
+    assert read(path, config='channels.thrust_kn = { tag = "F (MN)", unit = "kN" }') == EXPECTED
+    with pytest.raises(InputError, match="is not in kN but in MN"):
+        read(path, config='channels.thrust_kn = "F (MN)"')
 
 
 def test_more_files_than_handles(tmp_path):
