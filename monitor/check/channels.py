@@ -109,7 +109,7 @@ class ChannelCheck:
             return None
         if channel in self._bands:
             usual = float(np.median(readings))
-            return self._outside(channel, usual, self._bands[channel]) or self._low(channel, usual)
+            return self._outside(channel, usual, self._bands[channel]) or self._rare(channel, usual)
         if channel == CHAMBER:
             return self._chamber_size(readings)
         if channel in (PITCH, ROLL, YAW):
@@ -130,12 +130,27 @@ class ChannelCheck:
         )
         return Finding(Verdict.WRONG, "jack groups" if what else channel, text)
 
-    def _low(self, channel: str, usual: float) -> Finding | None:
-        """Torque varies so much with the ground that a tenth of it may still be possible."""
-        if channel != TORQUE or usual >= 3 * self._bands[TORQUE][0]:
+    def _rare(self, channel: str, usual: float) -> Finding | None:
+        """Torque varies so much with the ground that ten times or a tenth may still be possible."""
+        if channel != TORQUE:
             return None
-        text = f'reads {figure(usual)} kN·m, as only very soft ground gives: is unit = "tf·m"?'
-        return Finding(Verdict.DOUBT, channel, text)
+        low, high = self._bands[TORQUE]
+        reads = f"reads {figure(usual)} kN·m"
+        if usual < 3 * low:
+            text = f'{reads}, as only very soft ground gives: is unit = "tf·m"?'
+            return self._until_declared(TORQUE, text, is_rare=usual < 2 * low)
+        if usual > 0.6 * high:
+            return Finding(
+                Verdict.DOUBT, TORQUE, f"{reads}, near any drive's limit: check its scale"
+            )
+        return None
+
+    def _until_declared(self, channel: str, text: str, *, is_rare: bool) -> Finding:
+        """A size that a wrong unit explains better than the ground needs a person's word."""
+        if not is_rare or self._machine.channels.get(channel, ChannelSource()).unit:
+            return Finding(Verdict.DOUBT, channel, text)
+        confirm = f'If the reading is right, confirm it with unit = "{self._specs[channel].unit}"'
+        return Finding(Verdict.WRONG, channel, f"{text} {confirm}")
 
     def _chamber_size(self, readings: Series) -> Finding | None:
         usual_bar, thrusts = float(np.median(readings)), self._while_boring(THRUST)
@@ -144,12 +159,12 @@ class ChannelCheck:
             return Finding(Verdict.WRONG, CHAMBER, f"{reads}: check its unit and its scale")
         if thrusts.size and not self._size(THRUST):
             face_kn = usual_bar * 100 * pi * self._machine.diameter_m**2 / 4
-            if face_kn > 1.3 * np.median(thrusts):
+            if face_kn > 1.1 * np.median(thrusts):
                 text = f"{reads}, which is more than all the thrust: check its unit and diameter_m"
                 return Finding(Verdict.WRONG, CHAMBER, text)
         if 0 < usual_bar < 0.5:
-            text = f'{reads}: right for a nearly empty chamber, but otherwise set unit = "MPa"'
-            return Finding(Verdict.DOUBT, CHAMBER, text)
+            text = f'{reads}: right for a nearly empty chamber, but is unit = "MPa"?'
+            return self._until_declared(CHAMBER, text, is_rare=usual_bar < 0.3)
         return None
 
     def _angle_size(self, channel: str, readings: Series) -> Finding | None:
@@ -179,7 +194,23 @@ class ChannelCheck:
         for channel, series in readings.items():
             if np.median(series) > 0 and np.quantile(series, 0.99) < usual / 5:
                 text = "always under a fifth of the groups' mean: check its unit"
-                yield Finding(Verdict.DOUBT, channel, text)
+                # A group may rest on its floor, but then the thrust lacks its share too.
+                scaled = min(self._thrust_misfit(channel, factor) for factor in (10, 100, 1000))
+                is_proven = scaled < 0.7 * self._thrust_misfit(channel, 1)
+                yield Finding(Verdict.WRONG if is_proven else Verdict.DOUBT, channel, text)
+
+    def _thrust_misfit(self, scaled_channel: str, factor: float) -> float:
+        """How far thrust strays from proportion to the jack forces, with one group scaled."""
+        forces = np.zeros(len(self._boring))
+        for name, group in self._machine.groups.items():
+            channel = jack_channel(name)
+            scale = factor if channel == scaled_channel else 1
+            forces += group.cylinders * scale * self._series[channel]
+        known = self._boring & (forces > 0) & (self._series[THRUST] > 0)
+        if known.sum() < MIN_BORING_SAMPLES:
+            return 0.0
+        ratios = np.log(self._series[THRUST][known] / forces[known])
+        return float(np.median(np.abs(ratios - np.median(ratios))))
 
     def _invalid(self, channel: str) -> Finding | None:
         counts = {reason: self._survey.invalid[channel, reason] for reason in _INVALID_CAUSES}

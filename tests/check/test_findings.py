@@ -19,8 +19,8 @@ def rows():
     return list(Drive("healthy", seed=0, rings=20, period_s=40))
 
 
-def survey_of(rows, change=lambda row: row):
-    survey = Survey(machine())
+def survey_of(rows, change=lambda row: row, config=""):
+    survey = Survey(machine(config))
     for row in map(change, rows):
         values = {channel: value for channel, value in row.items() if channel != "time"}
         survey.add([Sample(row["time"], values)])
@@ -57,12 +57,30 @@ def test_a_right_configuration_passes(rows):
 
 
 @pytest.mark.parametrize("factor", [0.001, 0.1, 10, 1000])
-@pytest.mark.parametrize("channel", ["thrust_kn", "speed_mm_min", "torque_knm", "rpm", "jack"])
+@pytest.mark.parametrize(
+    "channel", ["thrust_kn", "speed_mm_min", "torque_knm", "rpm", "chamber", "jack", "jack_top"]
+)
 def test_a_unit_off_by_ten_or_a_thousand(rows, channel, factor):
-    # A tenth of the torque in rock is what a slurry shield needs in silt.
-    least = Verdict.DOUBT if (channel, factor) == ("torque_knm", 0.1) else Verdict.WRONG
-    found = objections(rows[:800], scaled(channel, factor), least)
-    assert any(subject.startswith(channel) or channel in text for subject, text in found.items())
+    found = objections(rows[:800], scaled(channel, factor))
+    subjects = [subject.replace("jack groups", "jack_top") for subject in found]
+    assert any(s.startswith(channel) for s in subjects) or channel in " ".join(found.values())
+
+
+def test_a_rare_size_passes_once_its_unit_is_declared(rows):
+    config = 'channels = { torque_knm.unit = "kN·m", chamber_bar.unit = "bar" }'
+    survey = survey_of(rows[:800], scaled(("torque", "chamber"), 0.1), config)
+    verdicts = {each.subject: each.verdict for each in ChannelCheck(survey).findings()}
+    assert verdicts["torque_knm"] is verdicts["chamber_bar"] is Verdict.DOUBT
+
+
+def test_a_group_that_really_pushes_little_is_only_a_doubt(rows):
+    def eased(row):
+        total_bar = sum(value for name, value in row.items() if name.startswith("jack"))
+        thrust_kn = row["thrust_kn"] * (1 - 0.9 * row["jack_top_bar"] / (total_bar or 1))
+        return scaled("jack_top", 0.1)(row) | {"thrust_kn": thrust_kn}
+
+    assert "jack_top_bar" in objections(rows[:800], eased, Verdict.DOUBT)
+    assert "jack_top_bar" not in objections(rows[:800], eased)
 
 
 def test_the_unit_that_would_fit_is_named(rows):
