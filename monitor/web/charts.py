@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from monitor.core.cutter.scorer import Scorer
 from monitor.core.modelling import Explanation
-from monitor.core.records import AlarmKind, ScoredSample, ScoredStep
+from monitor.core.records import AlarmKind, ScoredSample, ScoredStep, probability
 from monitor.core.settings import PipelineSettings
 
 BAR_COUNT = 4
@@ -18,7 +19,7 @@ class Chart:
     """How one topic is drawn. Trends run from 0 to 100."""
 
     value: Callable[[ScoredStep], float | None]
-    alarm_line: Callable[[PipelineSettings], float]
+    alarm_line: Callable[[PipelineSettings, Explanation | None], float]
     high_is_bad: bool
     explanation: Callable[[ScoredSample], Explanation | None]
     # The contribution that fills a bar. Without a floor, trifles would look large.
@@ -29,24 +30,35 @@ def _damage_percent(step: ScoredStep) -> float | None:
     return None if step.cutter_probability is None else 100 * step.cutter_probability
 
 
+def _evidence_percent(_: PipelineSettings, explanation: Explanation | None) -> float:
+    """Above this probability the evidence of damage grows. A site model sets its own."""
+    if explanation is None:
+        return 50.0
+    return 100 * probability(Scorer(explanation.model).sensitivity.neutral_log_odds)
+
+
+def _alarm_score(settings: PipelineSettings, _: Explanation | None) -> float:
+    return settings.steering.alarm_score
+
+
 CHARTS = {
     AlarmKind.CUTTER: Chart(
         value=_damage_percent,
-        alarm_line=lambda settings: 50.0,
+        alarm_line=_evidence_percent,
         high_is_bad=True,
         explanation=lambda sample: sample.cutter,
         full_bar=3.0,
     ),
     AlarmKind.STEERING_VERTICAL: Chart(
         value=lambda step: step.steering.vertical.score,
-        alarm_line=lambda settings: settings.steering.alarm_score,
+        alarm_line=_alarm_score,
         high_is_bad=False,
         explanation=lambda sample: sample.attitude_vertical,
         full_bar=10.0,
     ),
     AlarmKind.STEERING_HORIZONTAL: Chart(
         value=lambda step: step.steering.horizontal.score,
-        alarm_line=lambda settings: settings.steering.alarm_score,
+        alarm_line=_alarm_score,
         high_is_bad=False,
         explanation=lambda sample: sample.attitude_horizontal,
         full_bar=10.0,
@@ -54,7 +66,12 @@ CHARTS = {
 }
 
 
-def trend(chart: Chart, steps: Sequence[ScoredStep], settings: PipelineSettings) -> dict[str, Any]:
+def trend(
+    chart: Chart,
+    steps: Sequence[ScoredStep],
+    settings: PipelineSettings,
+    latest: Explanation | None,
+) -> dict[str, Any]:
     """Against distance: x runs from 0 to 100, where the machine is now."""
     start_mm, end_mm = (steps[0].step.distance_mm, steps[-1].step.distance_mm) if steps else (0, 0)
     span_mm = max(end_mm - start_mm, SHORTEST_TREND_RINGS * 1000 * settings.ring_length_m)
@@ -74,7 +91,7 @@ def trend(chart: Chart, steps: Sequence[ScoredStep], settings: PipelineSettings)
         "lines": [line for line in lines if line],
         "ring_starts": [x(b) for a, b in pairwise(steps) if a.step.ring != b.step.ring],
         "span_m": round(span_mm / 1000),
-        "alarm_line": round(chart.alarm_line(settings)),
+        "alarm_line": round(chart.alarm_line(settings, latest)),
         "high_is_bad": chart.high_is_bad,
     }
 

@@ -85,7 +85,7 @@ class Presenter:
         for event in (entry.event for entry in entries):
             alarm = event.alarm
             detail = ""
-            if event.change is AlarmChange.RAISED:
+            if event.change in (AlarmChange.RAISED, AlarmChange.CLEARED):
                 detail = render(alarm.message, self.language)
             elif event.change is AlarmChange.SHELVED:
                 detail = self._shelf(alarm, event.time_ms)
@@ -140,7 +140,7 @@ class Presenter:
         card = explanation.model.card if explanation and bars else None
         return {
             "value": None if value is None else round(value),
-            "trend": charts.trend(chart, view.trend, self._config.machines[name]),
+            "trend": charts.trend(chart, view.trend, self._config.machines[name], explanation),
             "bars": [{"label": self._text(f"input.{key}"), "share": share} for key, share in bars],
             "unproven": card is not None and not card.validated,
         }

@@ -40,9 +40,11 @@ def scored_step(distance_mm, score, ring=1, after_gap=False):
     return ScoredStep(step, None, SteeringMeasure(vertical=AxisMeasure(score=score)))
 
 
-def explanation(**contributions):
+def explanation(details=(), **contributions):
     inputs = tuple(ModelInput(name, "", 0, 1) for name in contributions)
-    model = SimpleNamespace(card=ModelCard("cutter", "site", inputs, validated=False))
+    model = SimpleNamespace(
+        card=ModelCard("cutter", "site", inputs, validated=False, details=dict(details))
+    )
     return Explanation(model, [], contributions=list(contributions.values()))
 
 
@@ -117,6 +119,12 @@ def test_the_journal_is_in_site_time_and_the_language_asked_for(site, left):
     assert line["detail"] == text(EVIDENCE[0].key, "zh", **EVIDENCE[0].values)
 
 
+def test_the_journal_says_how_an_alarm_ended(site, left):
+    left.judge(AlarmKind.CUTTER, Level.ALARM)
+    left.judge(AlarmKind.CUTTER, Level.ATTENTION, (say("cutter.turn.lasting", ring=650),))
+    assert site.ask(f"{LEFT}/journal").json()[0]["detail"] == text("cutter.turn.lasting", ring=650)
+
+
 def test_a_trend_breaks_where_nothing_was_assessed_or_seen(site, left):
     left.trend = [
         scored_step(0, 90.0),
@@ -129,6 +137,13 @@ def test_a_trend_breaks_where_nothing_was_assessed_or_seen(site, left):
     assert topic["trend"]["lines"] == [[[0, 90], [20, 80]], [[60, 70]], [[100, 50]]]
     assert (topic["trend"]["ring_starts"], topic["trend"]["alarm_line"]) == ([60], 60)
     assert topic["value"] == 50
+
+
+def test_the_cutter_line_is_where_the_model_in_charge_begins_to_count(site, left):
+    assert site.ask(LEFT).json()["topics"]["cutter"]["trend"]["alarm_line"] == 50
+    cautious = explanation({"neutral_log_odds": 2.0}, thrust_kn=1.0)
+    left.last_steady = ScoredSample(START_MS, 1, Phase.STEADY, {}, {}, cautious)
+    assert site.ask(LEFT).json()["topics"]["cutter"]["trend"]["alarm_line"] == 88
 
 
 def test_bars_point_toward_worse_for_both_kinds_of_model(site, left):
