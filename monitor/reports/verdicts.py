@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from monitor.core.assessments import Level
-from monitor.core.records import AlarmKind, RingSummary
+from monitor.core.records import AlarmChange, AlarmKind, RingSummary
 from monitor.reports.periods import RingPeriod, ShiftPeriod
 from monitor.reports.time_use import TimeUse
 from monitor.reports.wording import Site
@@ -58,7 +58,9 @@ def shift_verdict(period: ShiftPeriod, site: Site) -> Verdict:
     if not period.time_use.coverage and not standing:
         return Verdict(Level.NOT_ASSESSED, site.say("verdict.no_data"), [])
     passed = dict.fromkeys(
-        event.alarm.kind for event in period.events if event.alarm.kind not in standing
+        event.alarm.kind
+        for event in period.events
+        if event.change is AlarmChange.CLEARED and event.alarm.kind not in standing
     )
     concerns = [site.say("verdict.passed", kinds=site.kinds(passed))] if passed else []
     concerns += _suspects(period.rings, site) + _poor_coverage(period.time_use, site)

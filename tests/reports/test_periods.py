@@ -83,6 +83,17 @@ def test_standing_alarms_are_those_active_at_the_end_whenever_raised():
     assert shift_verdict(period, SITE).headline == "Standing alarms: Cutters, Deviation"
 
 
+def test_acknowledging_the_last_shifts_alarm_is_not_held_against_this_one():
+    records = [
+        *minutes("2026-03-01T07:00", 24 * 60),
+        event("2026-03-01T18:00", AlarmKind.SENSOR, "raised"),
+        event("2026-03-01T18:30", AlarmKind.SENSOR, "cleared"),
+        event("2026-03-01T19:05", AlarmKind.SENSOR, "acknowledged", active=False),
+    ]
+    day, night = (shift_verdict(period, SITE) for period in shifts(records, "all"))
+    assert (day.level, night.level) == (Level.ATTENTION, Level.NOT_ASSESSED)
+
+
 def test_a_ring_counts_for_the_shift_in_which_it_ended():
     day, night = shifts([ring(5, "2026-03-01T18:30", "2026-03-01T19:30")], "all")
     assert (len(day.rings), len(night.rings)) == (0, 1)
