@@ -18,6 +18,7 @@ from rich.progress import Progress
 
 from monitor.adapters.mqtt import describe_failure, visiting_client
 from monitor.config.machine import MachineName
+from monitor.config.secrets import read_secret
 from monitor.config.services import MqttSettings
 from monitor.core.samples import EARLIEST_TIME_MS, LATEST_TIME_MS
 from monitor.errors import InputError
@@ -54,6 +55,15 @@ def simulate(
             rich_help_panel=_MQTT,
         ),
     ] = None,
+    ca_file: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            help="Use TLS, and trust this certificate authority.",
+            rich_help_panel=_MQTT,
+        ),
+    ] = None,
     machine: Annotated[
         str, typer.Option(help="The machine's name in the topic.", rich_help_panel=_MQTT)
     ] = "tbm",
@@ -84,7 +94,7 @@ def simulate(
     if out:
         _write(drive, out)
     elif mqtt is not None:
-        broker, name = _parse_broker(mqtt), _parse_machine(machine)
+        broker, name = _parse_broker(mqtt, ca_file), _parse_machine(machine)
         if start is None:
             drive.start_ms = _start_ms_to_end_on_time(drive, speed)
         _publish(drive, broker, name, shape, speed)
@@ -113,16 +123,18 @@ def _parse_start_ms(text: str) -> int:
     return start_ms
 
 
-def _parse_broker(text: str) -> MqttSettings:
+def _parse_broker(text: str, ca_file: Path | None) -> MqttSettings:
     username = os.environ.get("TBM_MQTT_USERNAME") or None
-    if os.environ.get("TBM_MQTT_PASSWORD") and not username:
+    if read_secret("TBM_MQTT_PASSWORD") and not username:
         raise InputError("TBM_MQTT_USERNAME is needed, because TBM_MQTT_PASSWORD is set")
     try:
         address = urlsplit(f"//{text.removeprefix('mqtt://')}")
         if address.path or address.username:
             raise ValueError
-        port = 1883 if address.port is None else address.port
-        return MqttSettings(host=address.hostname or "", port=port, username=username)
+        tls = ca_file is not None
+        port = (8883 if tls else 1883) if address.port is None else address.port
+        host = address.hostname or ""
+        return MqttSettings(host=host, port=port, username=username, tls=tls, ca_file=ca_file)
     except ValueError:
         raise InputError("--mqtt must look like 127.0.0.1:1883") from None
 

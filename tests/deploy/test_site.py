@@ -11,6 +11,7 @@ import pytest
 from simulators.drive import Drive
 from tests.deploy.site import Site
 from tests.service.harness import Daemon
+from tests.support.commands import run_command
 
 TELEMETRY, ALARM, STATUS = "tbm/left/telemetry", "tbm/left/alarms/cutter", "tbm/edge/status"
 ONE_TAG = "tbm/left/tags/thrust"
@@ -91,6 +92,16 @@ def test_the_daemon_works_on_the_sites_configuration_with_composes_secrets(site,
         daemon.wait(lambda: len(influx.query("SELECT * FROM telemetry")) == 10, "the samples")
         assert json.loads(hmi.receive()[1])["kind"] == "cutter"
         assert daemon.get("/")[0] == 401
+
+
+def test_the_simulator_can_stand_in_for_the_gateway(site, broker, monkeypatch):
+    monkeypatch.setenv("TBM_MQTT_USERNAME", "gateway")
+    monkeypatch.setenv("TBM_MQTT_PASSWORD_FILE", str(site.files / "secrets" / "mqtt_gateway"))
+    options = ["--mqtt", f"127.0.0.1:{broker.port}", "--ca-file", site.ca, "--machine", "trial"]
+    with site.login(broker, "monitor") as monitor:
+        monitor.subscribe("tbm/trial/#")
+        assert run_command("simulate", *options, "--rings", 1, "--period", 60, "--speed", 0) == 0
+        assert monitor.receive()[0] == "tbm/trial/telemetry"
 
 
 @pytest.mark.parametrize(
