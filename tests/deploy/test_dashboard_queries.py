@@ -2,17 +2,27 @@
 
 import json
 import re
+import sys
 import time
+from itertools import islice
 from types import SimpleNamespace
 
 import pytest
 
+from deploy.grafana.generator.frame import DATA_LOSS_S
 from simulators.drive import Drive
 from tests.deploy.dashboards import PANELS, all_queries, expand, is_green
 from tests.service.harness import Client, Daemon
 from tests.support.servers import Influx, Mosquitto
 
-LAST_RING = 30  # well after the first advice and its follow-up; the rest is kept for a live feed
+RINGS = 30  # well after the first advice and its follow-up
+QUICK_HEALTH = """
+from monitor.cli import main
+from monitor.service import delivery
+assert delivery.HEALTH_EVERY_S
+delivery.HEALTH_EVERY_S = 0.5
+main()
+"""
 MACHINE = """
 alarms.data_loss_after_s = 3
 steering.chamber_window_bar = [0.1, 3.0]
@@ -32,7 +42,9 @@ def add_compose_logins(influx):
 def stack(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stack")
     start_ms = (int(time.time()) - 7 * 86_400) * 1000
-    rows = iter(Drive("pressure-high", seed=2, rings=32, period_s=10, start_ms=start_ms))
+    rows = list(Drive("pressure-high", seed=2, rings=RINGS, period_s=30, start_ms=start_ms))
+    # At 1 Hz, because a slow feed may be silent for three of its intervals.
+    live = iter(Drive(rings=1, start_ms=int(rows[-1]["time"]) + 1000))
     with (
         Mosquitto(folder / "broker") as broker,
         Influx(folder / "influx", http="auth-enabled = true") as influx,
@@ -47,21 +59,23 @@ def stack(tmp_path_factory):
         Client(broker.port).listen() as gateway,
     ):
         add_compose_logins(influx)
+        daemon.program = [sys.executable, "-c", QUICK_HEALTH]
         daemon.start()
         daemon.wait(lambda: gateway.alarm("data_loss").get("active"), "an alarm to annotate")
-        count = 0
-        while (row := next(rows))["ring"] <= LAST_RING:
-            gateway.send(row)
-            count += 1
-        gateway.flush()
-        daemon.wait_delivered(count, timeout_s=600)
-        yield SimpleNamespace(influx=influx, daemon=daemon, feed=lambda: gateway.send(next(rows)))
+        gateway.publish(rows)
+        daemon.wait_delivered(len(rows), timeout_s=600)
+
+        def feed(count):
+            gateway.publish(row | {"ring": RINGS + 1} for row in islice(live, count))
+
+        feed(100)
+        yield SimpleNamespace(influx=influx, daemon=daemon, feed=feed)
 
 
 def empty_columns(influx, query):
     """InfluxDB answers a misspelt field with no series, or with nulls beside the other columns."""
-    whole_drive = {} if '"health"' in query else {"span": "time > now() - 8d", "interval": "1h"}
-    rows = influx.query(expand(query, "left", **whole_drive))
+    span, interval = ("10m", "1s") if '"health"' in query else ("8d", "1h")
+    rows = influx.query(expand(query, "left", f"time > now() - {span}", interval))
     if not rows:
         return ["all"]
     wanted = {*re.findall(r' AS "([^"]+)"', query), *rows[0]}
@@ -80,7 +94,7 @@ def green_tiles(influx, now="now()"):
 
 def feed_until_green(stack):
     def is_healthy():
-        stack.feed()
+        stack.feed(1)
         time.sleep(0.3)  # the pace of the feed
         return {"Monitor problems", "Age of data", "Sensors"} <= green_tiles(stack.influx)
 
@@ -88,9 +102,9 @@ def feed_until_green(stack):
 
 
 def test_every_column_of_every_query_has_data(stack):
-    # Rates need two health points, and the tiles one from after the monitor had caught up.
+    # Rates need points from two different seconds, and the tiles one from after the backlog.
     caught_up = 'SELECT "lag_s" FROM "health" WHERE "lag_s" = 0 AND time > now() - 20s'
-    stack.daemon.wait(lambda: len(stack.influx.query(caught_up)) > 1, "health points")
+    stack.daemon.wait(lambda: len(stack.influx.query(caught_up)) > 3, "health points")
     empty = {query: empty_columns(stack.influx, query) for query in all_queries()}
     assert {query: columns for query, columns in empty.items() if columns} == {}
 
@@ -120,7 +134,12 @@ def test_a_machine_name_is_only_ever_a_name(stack, name):
 
 def test_nothing_stays_green_when_the_feed_or_the_monitor_stops(stack):
     feed_until_green(stack)
-    stack.daemon.wait(lambda: not green_tiles(stack.influx), "the silence to show")
+    # That tile's limit is the default 20 s, which is not waited for.
+    stack.daemon.wait(lambda: green_tiles(stack.influx) <= {"Age of data"}, "the silence to show")
+    age = next(panel for panel in PANELS if panel["title"] == "Age of data")
+    query = expand(age["targets"][0]["query"], "left")
+    stack.daemon.wait(lambda: any(row["last"] > 3 for row in stack.influx.query(query)), "its age")
+    assert not is_green(age, DATA_LOSS_S)
     feed_until_green(stack)
     stack.daemon.kill()
     assert green_tiles(stack.influx, now="now() + 31s") == set()
