@@ -10,6 +10,7 @@ from rich.console import Console
 from monitor.cli.options import ConfigOption, MachineOption, OutOption, make_out_folder
 from monitor.config import load_config
 from monitor.errors import InputError
+from monitor.inspections.log import read_log
 from monitor.progress import progress_bar
 from monitor.replay.findings import Findings, write_tables
 from monitor.replay.overview import draw_overview
@@ -26,15 +27,19 @@ def replay(
     models: Annotated[
         Path | None, typer.Option(help="A folder of models that `train` made.")
     ] = None,
+    inspections: Annotated[
+        Path | None, typer.Option(help="An inspection log, entered as the drive reaches each ring.")
+    ] = None,
 ) -> None:
     """Run the live pipeline over recorded files."""
     config = load_config(config_path)
     machine = config.choose_machine(machine)
+    log = read_log(inspections) if inspections else []
     findings = Findings()
     make_out_folder(out)
     # Beside the results: the system's temporary folder is often memory.
     with TemporaryDirectory(dir=out, prefix=".") as scratch, progress_bar("Replaying") as report:
-        run = Replay(files, config, machine, models, on_progress=report)
+        run = Replay(files, config, machine, models, log, report)
         samples = SampleTable(Path(scratch), config.timezone)
         for records in run:
             samples.add(findings.keep(records))

@@ -32,7 +32,7 @@ def drive(seed, stratum):
 
 
 def count(tally, watched, recording, truth):
-    """Caught in time: an alarm by the end of the ring after the one in which the fifth disc went."""
+    """In time: an alarm by the end of the ring after the one in which the fifth disc failed."""
     card = watched.scorecard
     tally.update(false=card.false_alarm_count, rings=card.ring_count)
     in_alarm = set(recording.ring[watched.alarm].tolist())

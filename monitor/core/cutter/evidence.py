@@ -9,9 +9,9 @@ from monitor.core.cutter.features import Load
 # spike cannot stand in for distance.
 FULL_LOG_ODDS = 1.0
 # Shares of the evidence that raises the alarm.
-FREEZE_SHARE = 0.6
+FREEZE_SHARE = 0.4
 ATTENTION_SHARE = 0.6
-CLEAR_SHARE = 0.5
+CLEAR_SHARE = 0.6
 
 
 @dataclass(frozen=True, slots=True)

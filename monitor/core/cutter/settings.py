@@ -22,7 +22,7 @@ class Stratum(Settings):
 
 
 class CutterSettings(Settings):
-    alarm_after_m: float = Field(default=2.25, ge=0.2, le=20)
+    alarm_after_m: float = Field(default=2.75, ge=0.2, le=20)
     learn_m: float = Field(default=4.0, ge=1, le=50)
     baseline_m: int = Field(default=24, ge=2, le=100)
     relearn_after_m: int = Field(default=15, ge=2, le=100)

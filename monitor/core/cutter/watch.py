@@ -97,7 +97,8 @@ class CutterWatch:
             return
         began_ring = state.evidence.began_ring
         saw_the_suspects = began_ring is not None and began_ring <= inspection.ring
-        if saw_the_suspects or inspection.ring >= state.ring - LATE_ENTRY_RINGS:
+        recent = inspection.ring >= state.ring - LATE_ENTRY_RINGS
+        if saw_the_suspects or (recent and not state.evidence.alarm):
             self._act_on(inspection)
         elif state.turn is not None and state.turn.ring <= inspection.ring:
             state.turn = None  # someone has looked since

@@ -19,7 +19,7 @@ from monitor.training.cutter.recording import Mask, Recording
 
 FALSE_ALARM_BUDGET_PER_100_RINGS = 1.0
 _NEUTRAL_LOG_ODDS = (-0.5, 0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 3.0)
-_GAINS = (1.0, 1.5, 2.0, 3.0)
+_GAINS = (1.0, 1.5, 2.5, 3.5)
 
 
 @dataclass(frozen=True, slots=True)

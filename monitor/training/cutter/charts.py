@@ -23,7 +23,7 @@ from monitor.training.cutter.alarms import Watched
 from monitor.training.cutter.classifiers import Predictions
 from monitor.training.cutter.control import Control
 from monitor.training.cutter.recording import Recording, spread
-from monitor.training.cutter.row_split import RowSplit
+from monitor.training.cutter.row_split import TUNED, RowSplit
 from monitor.training.cutter.search import Search
 
 _HALF_WIDTH_IN = PAGE_WIDTH_IN / 2
@@ -75,8 +75,7 @@ def roc_chart(models: Mapping[str, Predictions], title: str) -> Figure:
     for name, found in models.items():
         if found.abnormal.any() and not found.abnormal.all():
             false_rate, true_rate, _ = roc_curve(found.abnormal, found.scores)
-            tuned = {"color": INK, "linewidth": 2} if name.startswith("BO") else {}
-            axes.plot(false_rate, true_rate, label=name, **tuned)
+            axes.plot(false_rate, true_rate, label=name, color=INK if name == TUNED else None)
     axes.set(title=title, xlabel="False positive rate", ylabel="True positive rate")
     axes.legend(loc="lower right", fontsize=8)
     return figure

@@ -11,7 +11,7 @@ from bayes_opt import TargetSpace
 from bayes_opt.acquisition import ExpectedImprovement
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
 from monitor.training.cutter.boosting import Parameters
 
@@ -78,7 +78,9 @@ def _suggest(scores: dict[tuple[float, ...], float], random: np.random.RandomSta
     # Ranks, or a few hopeless trials would flatten the differences among the good ones.
     for rank, point in enumerate(sorted(scores, key=scores.__getitem__)):
         space.register(np.array(point), rank)
-    process = GaussianProcessRegressor(Matern(nu=2.5), alpha=1e-2, normalize_y=True)
+    # A length for each hyperparameter, since most matter little.
+    kernel = ConstantKernel(1.0, (0.3, 10)) * Matern([1.0] * len(RANGES), (0.2, 20), nu=2.5)
+    process = GaussianProcessRegressor(kernel, alpha=1e-2, normalize_y=True)
     with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
         suggestion = ExpectedImprovement(xi=0.01).suggest(
             process, space, n_random=2_000, n_smart=1, random_state=random

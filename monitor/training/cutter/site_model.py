@@ -110,11 +110,11 @@ def fit_site_model(
     seed: int,
     on_trial: Callable[[], None],
 ) -> SiteModel:
-    seen = np.isfinite(recording.rows[within & recording.known]).any(axis=0)
+    present = np.isfinite(recording.rows[within & recording.known])
     candidates = {
         input_set: _Candidate(recording, within, names, seed)
         for input_set, names in recording.input_sets().items()
-        if seen[columns_of(names)].all()
+        if present[:, columns_of(names)].any(axis=0).all()
     }
     losses = {input_set: candidate.loss(_CAUTIOUS) for input_set, candidate in candidates.items()}
     input_set = min(losses, key=lambda name: losses[name] * (RAW_HANDICAP if name == "raw" else 1))
