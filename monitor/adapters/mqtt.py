@@ -93,6 +93,13 @@ class _Client(aiomqtt.Client):
         finally:
             self._client._sock_close()
 
+    def _on_socket_register_write(self, client: Any, userdata: object, sock: Any) -> None:
+        def watch() -> None:
+            if sock.fileno() >= 0:  # aiomqtt does not look whether it was closed meanwhile
+                self._loop.add_writer(sock.fileno(), client.loop_write)
+
+        self._loop.call_soon_threadsafe(watch)
+
     def _on_disconnect(self, *arguments: Any, **options: Any) -> None:
         if not self._connected.done():
             reason = "it hung up before answering; check mqtt.tls and the client certificate"

@@ -68,6 +68,16 @@ async def test_a_lost_connection_is_noticed_and_may_still_be_called(mosquitto):
         session.resume_reading()
 
 
+async def test_a_connection_that_ends_with_a_write_pending_logs_no_traceback(mosquitto, caplog):
+    async with session_on(mosquitto) as (session, _):
+        mosquitto.kill()
+        session.acknowledge([1])
+        session._read()  # finds the end before the loop has come to the write
+        with pytest.raises(aiomqtt.MqttError):
+            await session.lost()
+    assert caplog.messages == []
+
+
 async def test_an_id_from_an_earlier_connection_is_never_acknowledged(mosquitto):
     link = Link(Config(mqtt=MqttSettings(port=mosquitto.port), machines={"left": {}}))
     sessions = asyncio.Queue()
