@@ -192,8 +192,8 @@ class ChannelCheck:
             yield finding
             return
         for channel, series in readings.items():
-            if np.median(series) > 0 and np.quantile(series, 0.99) < usual / 5:
-                text = "always under a fifth of the groups' mean: check its unit"
+            if np.median(series) > 0 and np.quantile(series, 0.9) < usual / 4:
+                text = "mostly under a quarter of the groups' mean: check its unit"
                 # A group may rest on its floor, but then the thrust lacks its share too.
                 scaled = min(self._thrust_misfit(channel, factor) for factor in (10, 100, 1000))
                 is_proven = scaled < 0.7 * self._thrust_misfit(channel, 1)

@@ -93,6 +93,7 @@ def test_the_unit_that_would_fit_is_named(rows):
     ("change", "subject", "text"),
     [
         (scaled("stroke", 0.1), "stroke_top_mm", "times as far"),
+        (scaled("jack_bottom", 0.1), "jack_bottom_bar", "check its unit"),
         (scaled("chamber", 30), "chamber_bar", "more than all the thrust"),
         (scaled("pitch", 10), "pitch_deg", "check its unit"),
         (scaled("rpm", -1), "rpm", "signed = true"),
