@@ -1,3 +1,6 @@
+import io
+import logging
+
 import pytest
 
 from tests.notify.webhook import Webhook
@@ -16,3 +19,13 @@ def webhook_for(monkeypatch):
     yield make
     for hook in hooks:
         hook.stop()
+
+
+@pytest.fixture
+def root_log(caplog):
+    """All that would reach the daemon's log. `caplog` also taps loggers that are kept from it."""
+    caplog.set_level(logging.DEBUG)
+    handler = logging.StreamHandler(io.StringIO())
+    logging.root.addHandler(handler)
+    yield handler.stream.getvalue
+    logging.root.removeHandler(handler)

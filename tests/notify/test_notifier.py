@@ -1,7 +1,6 @@
 """Through Apprise to a webhook on loopback, with the timers shortened."""
 
 import asyncio
-import logging
 import re
 import subprocess
 import sys
@@ -57,8 +56,7 @@ async def until(condition, what):
     await asyncio.to_thread(wait_until, condition, what)
 
 
-async def test_a_refusing_route_is_retried_and_reported_without_its_address(webhook_for, caplog):
-    caplog.set_level(logging.DEBUG)
+async def test_a_refusing_route_is_retried_and_reported_without_its_address(webhook_for, root_log):
     hook, live = webhook_for("crew").start(), in_alarm("left")
     hook.status = 503
     async with notifying(live, {"crew": {}}):
@@ -67,8 +65,8 @@ async def test_a_refusing_route_is_retried_and_reported_without_its_address(webh
         hook.status = 200
         await until(lambda: not live.notes[FAILING_ROUTES_NOTE], "the route to recover")
     assert hook.titles == [DEVIATION_TITLE]
-    assert caplog.text.count("did not get through") == 1
-    assert TOKEN not in caplog.text + "".join(live.notes.values())
+    assert root_log().count("did not get through") == 1
+    assert TOKEN not in root_log() + "".join(live.notes.values())
 
 
 async def test_routes_that_hang_delay_no_other(webhook_for):
@@ -123,12 +121,12 @@ async def test_an_unreadable_record_errs_toward_telling(webhook_for):
     ],
 )
 def test_a_bad_route_is_refused_without_showing_its_address(
-    address, route, complaint, monkeypatch, caplog, capsys
+    address, route, complaint, monkeypatch, root_log, capsys
 ):
     monkeypatch.setenv("TBM_NOTIFY_CREW", address)
     with pytest.raises(InputError, match=complaint) as refusal:
         notifier.check_routes(configured({"crew": route}))
-    assert TOKEN not in str(refusal.value) + caplog.text + capsys.readouterr().err
+    assert TOKEN not in str(refusal.value) + root_log() + capsys.readouterr().err
 
 
 def test_apprise_is_not_loaded_without_a_route():

@@ -11,7 +11,7 @@ KEY = "5f2c0a1b9e"
 
 
 @pytest.mark.parametrize("plugin", [NotifyDingTalk, NotifyWeComBot])
-async def test_a_refusal_inside_a_200_is_a_failure(plugin, webhook_for, monkeypatch, caplog):
+async def test_a_refusal_inside_a_200_is_a_failure(plugin, webhook_for, monkeypatch, root_log):
     hook = webhook_for("crew").start()
     monkeypatch.setattr(plugin, "notify_url", f"http://127.0.0.1:{hook.port}/{KEY}")
     monkeypatch.setattr(plugin, "request_rate_per_sec", 0)
@@ -25,4 +25,4 @@ async def test_a_refusal_inside_a_200_is_a_failure(plugin, webhook_for, monkeypa
         hook.answer = answer
         assert await service.send("title", "body", "failure") is taken, answer
     assert hook.attempt_count == 3
-    assert "errcode 310000" in caplog.text and KEY not in caplog.text
+    assert "errcode 310000" in root_log() and KEY not in root_log()
