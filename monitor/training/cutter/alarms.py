@@ -58,8 +58,11 @@ def watch_drive(
 
 def choose_sensitivity(
     recording: Recording, within: Mask, log_odds: Matrix, settings: PipelineSettings
-) -> Sensitivity:
-    """The one that catches most within the budget of false alarms, given held-out log-odds."""
+) -> tuple[Sensitivity, int]:
+    """The one that catches most within the budget of false alarms, and how many it catches.
+
+    `log_odds` come from models that had not seen the step's cycle.
+    """
     steps = np.flatnonzero(within)
     alarm_after_mm = settings.cutter.alarm_after_m * METRE_MM
     reaches = [recording.steps[index].length_mm / alarm_after_mm for index in steps]
@@ -75,7 +78,8 @@ def choose_sensitivity(
         merits[sensitivity] = (-excess, len(card.warnings_m), -card.false_alarm_count)
     best = [choice for choice, merit in merits.items() if merit == max(merits.values())]
     # Of equals, the one in the middle stands furthest from both kinds of error.
-    return best[len(best) // 2]
+    chosen = best[len(best) // 2]
+    return chosen, merits[chosen][1]
 
 
 def _alarms(rows: list[tuple[int, float, float]], sensitivity: Sensitivity) -> Iterable[bool]:

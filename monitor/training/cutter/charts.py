@@ -109,6 +109,7 @@ def cleaning_chart(split: RowSplit) -> Figure:
     for axes in (before, after):
         axes.scatter(shown[kept], speeds[kept], 2, BLUE, linewidths=0, rasterized=True)
         axes.set_xlabel("Training row")
+        axes.xaxis.set_major_locator(MaxNLocator(5))
     before.scatter(shown[~kept], speeds[~kept], 3, ALARM, linewidths=0, rasterized=True)
     before.set(title="Before (red: dropped)", ylabel="Advance speed (mm/min)")
     after.set_title("After")

@@ -16,7 +16,7 @@ from monitor.training.cutter.inputs import columns_of
 from monitor.training.cutter.row_split import TUNED
 from monitor.training.cutter.search import RANGES
 from monitor.training.cutter.study import Study
-from monitor.training.cutter.summary import conclusion, figures, starter_did_better
+from monitor.training.cutter.summary import cautions, conclusion, figures
 
 _DEPENDENCE_PLOT_COUNT = 4
 
@@ -24,7 +24,7 @@ _DEPENDENCE_PLOT_COUNT = 4
 def write_results(study: Study, machine: str, out: Path) -> Path:
     """Returns the model's path."""
     report = figures(study)
-    level = "attention" if starter_did_better(study) else "good"
+    level = "attention" if cautions(study) else "good"
     page = render_page(
         "monitor.training.cutter:report.html",
         machine=machine,

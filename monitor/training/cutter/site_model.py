@@ -40,6 +40,7 @@ class SiteModel:
     losses: dict[str, float]  # input set → held-out log loss
     search: Search
     sensitivity: Sensitivity
+    catch_count: int  # at that sensitivity, on the folds within its own cycles
     booster: lightgbm.Booster
     card: ModelCard
 
@@ -126,7 +127,8 @@ def fit_site_model(
 
     search = bayesian_search(objective, trial_count, seed)
     best = search.best.parameters
-    sensitivity = choose_sensitivity(recording, within, chosen.held_out_log_odds(best), settings)
+    held_out = chosen.held_out_log_odds(best)
+    sensitivity, catch_count = choose_sensitivity(recording, within, held_out, settings)
     card = ModelCard(
         task="cutter",
         source="site",
@@ -136,4 +138,4 @@ def fit_site_model(
         | {name: float(value) for name, value in {**best, **asdict(sensitivity)}.items()},
     )
     booster = chosen.fit(chosen.training_steps(within), best)
-    return SiteModel(input_set, losses, search, sensitivity, booster, card)
+    return SiteModel(input_set, losses, search, sensitivity, catch_count, booster, card)

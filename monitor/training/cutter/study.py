@@ -64,7 +64,8 @@ def run_study(
     row_split = run_row_split(recording, trials, seed, grid=grid, on_fit=advance)
     held_out = run_held_out(recording, folds, fit, settings, starter, seed)
     control = run_control(recording, folds, seed)
-    site, objection = fit(everything), _objection(control, held_out.watched)
+    site = fit(everything)
+    objection = _objection(control, held_out.watched, site)
     scorecard = held_out.watched.scorecard
     card = replace(
         site.card,
@@ -94,7 +95,7 @@ def run_study(
     )
 
 
-def _objection(control: Control, watched: Watched) -> str | None:
+def _objection(control: Control, watched: Watched, site: SiteModel) -> str | None:
     card = watched.scorecard
     if not control.beaten:
         return "control"
@@ -103,4 +104,5 @@ def _objection(control: Control, watched: Watched) -> str | None:
         and card.false_alarms_per_100_rings > MAX_FALSE_ALARMS_PER_100_RINGS
     ):
         return "false_alarms"
-    return None if card.warnings_m else "no_catch"
+    # Quiet enough only by never alarming, it would silence the starter and watch nothing.
+    return None if card.warnings_m and site.catch_count else "no_catch"

@@ -14,12 +14,15 @@ from monitor.training.cutter.study import Study
 FORMAT_VERSION = 1
 
 
-def starter_did_better(study: Study) -> bool:
+def cautions(study: Study) -> list[str]:
+    """What stands against a model that is better than chance."""
     site, starter = study.held_out.watched.scorecard, study.starter.scorecard
-    return (
-        len(starter.warnings_m) > len(site.warnings_m)
-        and starter.false_alarm_count <= site.false_alarm_count
-    )
+    caught, found = len(site.warnings_m), []
+    if caught < len(site.events) / 2:
+        found.append("It missed most of the damage, so it is no reason to inspect less often.")
+    if caught < len(starter.warnings_m) and starter.false_alarm_count <= site.false_alarm_count:
+        found.append("The starter model caught more with no more false alarms: keep it for now.")
+    return found
 
 
 def conclusion(study: Study) -> list[str]:
@@ -35,14 +38,10 @@ def conclusion(study: Study) -> list[str]:
         f"On inspection cycles it had not seen, it caught {len(card.warnings_m)} of"
         f" {len(card.events)} cases of damage{warning}, with"
         f" {card.false_alarms_per_100_rings:.1f} false alarms per 100 rings.",
-        f"Accuracy is {study.held_out.predictions.accuracy:.1%} on those cycles. The paper's random"
+        f"Accuracy is {study.held_out.predictions.accuracy:.1%} on those cycles. A random"
         f" split of rows gives {study.row_split.models[TUNED].accuracy:.1%}, which is optimistic.",
     ]
-    if not study.objection and starter_did_better(study):
-        sentences.append(
-            "The starter model caught more with no more false alarms: keep it for now."
-        )
-    return sentences
+    return sentences if study.objection else sentences + cautions(study)
 
 
 def figures(study: Study) -> dict[str, Any]:
