@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from math import isfinite, isnan
+from typing import cast
 
 import numpy as np
 
@@ -29,16 +30,17 @@ class RowJoiner:
         # The newest instant, which the next row may add to.
         self._time_ms: int | None = None
         self._readings: Readings = {}
+        self._is_whole = False  # a number in every slot: nothing to join or to sort out
 
     def add(self, rows: Rows) -> list[Sample | Refusal]:
         items: list[Sample | Refusal] = []
-        for time_ms, readings in self._read(rows):
+        for time_ms, readings, is_whole in self._read(rows):
             if time_ms != self._time_ms:
                 items += self.flush()
             if SIDE_CHANNELS.issuperset(readings) and not GUIDANCE.isdisjoint(readings):
                 self._assembler.add(time_ms, time_ms, readings)
             elif self._time_ms is None:
-                self._time_ms, self._readings = time_ms, readings
+                self._time_ms, self._readings, self._is_whole = time_ms, readings, is_whole
             elif readings.keys() <= self._readings.keys():
                 items.append(self._refuse_repeat(time_ms, readings))
             else:
@@ -49,16 +51,16 @@ class RowJoiner:
         time_ms, self._time_ms = self._time_ms, None
         if time_ms is None:
             return []
-        guidance = self._assembler.fresh(time_ms) if self._assembler.state.held else None
-        readings = guidance | self._readings if guidance else self._readings
-        return [self._channels.sample_of(time_ms, readings)]
+        if self._is_whole:
+            return [self._channels.sample(time_ms, cast("dict[str, float]", self._readings), {})]
+        return [self._channels.sample_of(time_ms, self._assembler.fresh(time_ms) | self._readings)]
 
-    def _read(self, rows: Rows) -> Iterator[tuple[int, Readings]]:
+    def _read(self, rows: Rows) -> Iterator[tuple[int, Readings, bool]]:
         times_ms = rows[:, 0].astype(np.int64).tolist()
         complete = np.asarray(np.isfinite(rows).all(axis=1)).tolist()
         for time_ms, cells, whole in zip(times_ms, rows[:, 1:].tolist(), complete, strict=True):
             named = zip(self._slots, cells, strict=False)
-            yield time_ms, dict(named) if whole else _readings_of(named)
+            yield time_ms, dict(named) if whole else _readings_of(named), whole
 
     def _refuse_repeat(self, time_ms: int, readings: Readings) -> Refusal:
         if readings.items() <= self._readings.items():
