@@ -170,7 +170,8 @@ class Pipeline:
     def _score_step(self, step: Step) -> None:
         probability = self._cutter.on_step(step)
         advice = self._steering.on_step(step)
-        scored = ScoredStep(step, probability, self._steering.measure)
+        assessed = probability is not None and self._cutter.assess().level is not Level.NOT_ASSESSED
+        scored = ScoredStep(step, probability, self._steering.measure, assessed)
         self._memory.step.totals.add(scored)
         self._memory.sample.unscored_mm = 0.0
         self._records += [scored, *advice]

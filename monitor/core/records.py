@@ -59,6 +59,7 @@ class ScoredStep:
     step: Step
     cutter_probability: float | None
     steering: SteeringMeasure
+    cutter_assessed: bool = False  # there is a probability also while the ground is being learned
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +103,7 @@ class RingSummary:
     reserve_bar: float | None
     alarms: tuple["AlarmKind", ...]  # active at any time during the ring
     model_versions: dict[str, str]  # task → "source version"
+    cutter_assessed_share: float = 0.0  # of the length of its steps
 
 
 class AlarmKind(StrEnum):

@@ -46,6 +46,7 @@ class StepTotals:
     def add(self, scored: ScoredStep) -> None:
         results = {
             "cutter_probability": scored.cutter_probability,
+            "cutter_assessed": float(scored.cutter_assessed),
             "slope_variance": scored.steering.slope_variance,
             "reserve_bar": scored.steering.reserve_bar,
         }
@@ -109,6 +110,7 @@ class OpenRing:
             reserve_bar=totals.result("reserve_bar"),
             alarms=tuple(self.alarms),
             model_versions=model_versions,
+            cutter_assessed_share=totals.result("cutter_assessed") or 0.0,
         )
 
 

@@ -10,10 +10,10 @@ from monitor.reports.wording import Site
 
 MIN_COVERAGE = 0.9
 MIN_SHARE_OF_RING = 0.8
+MIN_ASSESSED_SHARE = 0.5
 # Sound cutters in uneven ground pass 0.5 for a ring now and then.
 SUSPECT_PROBABILITY = 0.9
 
-_Scores = tuple[float | None, float | None, float | None]
 _SCORED_KINDS = (AlarmKind.CUTTER, AlarmKind.STEERING_VERTICAL, AlarmKind.STEERING_HORIZONTAL)
 
 
@@ -27,7 +27,9 @@ class Verdict:
 def ring_levels(ring: RingSummary, site: Site) -> dict[AlarmKind, Level]:
     """Of cutters and both steering axes."""
     levels = {}
-    scores = (ring.cutter_probability, ring.score_vertical, ring.score_horizontal)
+    assessed = ring.cutter_assessed_share >= MIN_ASSESSED_SHARE
+    probability = ring.cutter_probability if assessed else None
+    scores = (probability, ring.score_vertical, ring.score_horizontal)
     for kind, score in zip(_SCORED_KINDS, scores, strict=True):
         if kind in ring.alarms:
             levels[kind] = Level.ALARM
@@ -64,15 +66,13 @@ def shift_verdict(period: ShiftPeriod, site: Site) -> Verdict:
     )
     concerns = [site.say("verdict.passed", kinds=site.kinds(passed))] if passed else []
     concerns += _suspects(period.rings, site) + _poor_coverage(period.time_use, site)
-    scores: list[_Scores] = [
-        (step.cutter_probability, step.steering.vertical.score, step.steering.horizontal.score)
-        for step in period.steps
-    ]
-    unassessed = [
-        kind
-        for column, kind in enumerate(_SCORED_KINDS)
-        if all(row[column] is None for row in scores)
-    ]
+    steps = period.steps
+    assessed = (
+        any(step.cutter_assessed for step in steps),
+        any(step.steering.vertical.score is not None for step in steps),
+        any(step.steering.horizontal.score is not None for step in steps),
+    )
+    unassessed = [kind for kind, was in zip(_SCORED_KINDS, assessed, strict=True) if not was]
     return _conclude(site, "shift", standing, concerns, unassessed)
 
 

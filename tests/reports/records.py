@@ -52,6 +52,7 @@ def ring(number, start, end, **changes):
         reserve_bar=70.0,
         alarms=(),
         model_versions={"cutter": "starter 0a1b2c"},
+        cutter_assessed_share=1.0,
     )
     return replace(summary, **changes)
 

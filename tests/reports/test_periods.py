@@ -173,6 +173,7 @@ def test_rings_of_one_number_keep_their_own_alarms():
         ({}, Level.GOOD),
         ({"score_horizontal": None}, Level.NOT_ASSESSED),
         ({"cutter_probability": None}, Level.NOT_ASSESSED),
+        ({"cutter_assessed_share": 0.2}, Level.NOT_ASSESSED),
         ({"score_vertical": 55.0}, Level.ATTENTION),
         ({"cutter_probability": 0.95}, Level.ATTENTION),
         ({"phase_s": {Phase.STEADY: 600.0}}, Level.ATTENTION),
