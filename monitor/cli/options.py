@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Annotated
 
 import typer
@@ -23,5 +24,6 @@ OutOption = Annotated[Path, typer.Option("--out", file_okay=False, help="Folder 
 def make_out_folder(out: Path) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=out).close()  # now, rather than after the work
     except OSError as error:
         raise InputError(f"--out {out}: {error.strerror}") from None

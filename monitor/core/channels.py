@@ -46,11 +46,11 @@ _FIXED = {
     ROLL: ChannelSpec("°", -20, 20, max_jump=1.0),
     PITCH: ChannelSpec("°", -50, 50, max_jump=0.25, stuck_after_mm=30_000),
     YAW: ChannelSpec("°", -360, 360, max_jump=0.25),
-    DEVIATION_VERTICAL: ChannelSpec("mm", -5_000, 5_000, max_jump=50),
-    DEVIATION_HORIZONTAL: ChannelSpec("mm", -5_000, 5_000, max_jump=50),
-    CHAINAGE: ChannelSpec("m", -100_000, 5_000_000, max_jump=5),
+    DEVIATION_VERTICAL: ChannelSpec("mm", -990, 990, max_jump=50, stuck_after_mm=10_000),
+    DEVIATION_HORIZONTAL: ChannelSpec("mm", -990, 990, max_jump=50, stuck_after_mm=10_000),
+    CHAINAGE: ChannelSpec("m", -100_000, 5_000_000, max_jump=5, stuck_after_mm=5_000),
 }
-_JACK = ChannelSpec("bar", -5, 700, stuck_after_mm=750)
+_JACK = ChannelSpec("bar", -5, 600, stuck_after_mm=750)
 _STROKE = ChannelSpec("mm", -50, 4_000, max_jump=20, stuck_after_mm=50, moves_with_jacks=True)
 
 

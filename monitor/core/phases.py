@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from statistics import median_low
 
-from monitor.core.channels import RPM, SPEED, THRUST
+from monitor.core.channels import RPM, SPEED, THRUST, TORQUE
 from monitor.core.samples import Phase
 from monitor.core.settings import PipelineSettings
 
@@ -58,6 +58,7 @@ class Motion:
     paused_s: float = 0.0
     recent_speed_mm_min: float = 0.0
     recent_thrust_kn: float = 0.0
+    recent_torque_knm: float = 0.0
     # As of the last sample that advanced.
     stroke_mm: float | None = None
     ring: int | None = None
@@ -95,7 +96,7 @@ class Motion:
             self._resume(speed, stroke_mm, ring, settings.ring_length_m * 1000)
         low, high = STEADY_SPEED_RATIOS
         even = low * self.recent_speed_mm_min <= speed <= high * self.recent_speed_mm_min
-        self._push(speed, thrust_kn, elapsed_s)
+        self._push(speed, values, elapsed_s)
         self.stroke_mm, self.ring = self.stroke_mm if stroke_mm is None else stroke_mm, ring
         ramped = self.push_mm > settings.phases.ramp_mm
         return Phase.STEADY if ramped and even and turning and loaded else Phase.RAMPING
@@ -126,7 +127,7 @@ class Motion:
             self.push_mm = self.push_s = 0.0
         self.unseen_s, self.building = 0.0, False
 
-    def _push(self, speed: float, thrust_kn: float | None, elapsed_s: float) -> None:
+    def _push(self, speed: float, values: dict[str, float], elapsed_s: float) -> None:
         advance_mm = speed * elapsed_s / 60
         self.advance_mm += advance_mm
         self.distance_mm += advance_mm
@@ -135,8 +136,9 @@ class Motion:
         self.paused_s = 0.0
         weight = min(1.0, elapsed_s / min(self.push_s, RECENT_S)) if self.push_s else 1.0
         self.recent_speed_mm_min += weight * (speed - self.recent_speed_mm_min)
-        if thrust_kn is not None:
-            # Across pushes, so that an empty stroke is judged by the last loaded one.
-            self.recent_thrust_kn += min(1.0, elapsed_s / RECENT_S) * (
-                thrust_kn - self.recent_thrust_kn
-            )
+        # Across pushes, so that an empty stroke is judged by the last loaded one.
+        weight = min(1.0, elapsed_s / RECENT_S)
+        if THRUST in values:
+            self.recent_thrust_kn += weight * (values[THRUST] - self.recent_thrust_kn)
+        if TORQUE in values:
+            self.recent_torque_knm += weight * (values[TORQUE] - self.recent_torque_knm)

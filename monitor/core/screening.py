@@ -12,6 +12,10 @@ AGREEING_READINGS = 3
 SHIFTED_ROW_CHANNELS = 3
 # After this many bad readings a channel is a dead sensor, and says nothing about its row.
 DEAD_AFTER_READINGS = 10
+# Strokes, guidance and pressures have no common cause to jump. While they all do, no jump is
+# believed, however often it repeats. The limit is for a lasting change that was meant.
+SCRAMBLED_SYSTEMS = 3
+MAX_SCRAMBLED_READINGS = 10_000
 RETRACT_MM_S = 100.0
 
 
@@ -20,6 +24,7 @@ class Screen:
     believed: dict[str, float] = field(default_factory=dict)
     doubted: dict[str, tuple[float, int]] = field(default_factory=dict)  # value, times read
     bad_streaks: dict[str, int] = field(default_factory=dict)
+    scrambled_readings: int = 0
 
     def check(
         self, sample: Sample, specs: Mapping[str, ChannelSpec], elapsed_s: float, *, pushing: bool
@@ -51,15 +56,21 @@ class Screen:
         doubted_value, count = self.doubted.get(channel, (value, 0))
         count = count + 1 if _change(channel, value, doubted_value) <= allowed else 1
         self.doubted[channel] = (value, count)
-        return count >= AGREEING_READINGS
+        return (
+            count >= AGREEING_READINGS and not 0 < self.scrambled_readings < MAX_SCRAMBLED_READINGS
+        )
 
     def _weigh_row(self, values: dict[str, float], suspect: dict[str, str]) -> None:
         self.bad_streaks = {channel: self.bad_streaks.get(channel, 0) + 1 for channel in suspect}
-        witnesses = sum(
-            streak <= DEAD_AFTER_READINGS and channel not in GUIDANCE
+        witnesses = [
+            channel
             for channel, streak in self.bad_streaks.items()
-        )
-        if witnesses < SHIFTED_ROW_CHANNELS:
+            if streak <= DEAD_AFTER_READINGS or suspect[channel] == "jump"
+        ]
+        systems = {"guidance" if name in GUIDANCE else name.partition("_")[0] for name in witnesses}
+        scrambled = len(systems) >= SCRAMBLED_SYSTEMS - bool(self.scrambled_readings)
+        self.scrambled_readings = self.scrambled_readings + 1 if scrambled else 0
+        if not scrambled and sum(name not in GUIDANCE for name in witnesses) < SHIFTED_ROW_CHANNELS:
             self.doubted = {name: doubt for name, doubt in self.doubted.items() if name in suspect}
             return
         for channel in [name for name in values if name not in LOADS and name != RING]:

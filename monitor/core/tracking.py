@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from monitor.core.channels import RING, RPM, SPEED, THRUST, channel_specs, stroke_channel
-from monitor.core.phases import MIN_RPM, Cadence, Motion
+from monitor.core.channels import RING, SPEED, channel_specs, stroke_channel
+from monitor.core.phases import Cadence, Motion
 from monitor.core.records import ClockShift, Refusal
 from monitor.core.rings import Numbered, RingCounter
 from monitor.core.samples import Phase, Reading, RingEnd, Sample, Step
@@ -90,9 +90,16 @@ class Tracker:
             if state.sensors.stuck:
                 state.sensors.mask(values, invalid)
             stroke_mm = state.gauge.read(values, self._strokes, interval_s, gap=gap)
-            loads = self._with_speed(values, elapsed_s)
+            loads = self._with_speed(values)
             was_building = motion.building
             phase = motion.classify(loads, stroke_mm, ring, elapsed_s, self._settings)
+            if phase is Phase.STEADY:
+                state.sensors.contradicted_mm = 0.0
+            else:
+                slowest = self._settings.phases.min_speed_mm_min
+                state.sensors.cross_check(
+                    loads, state.gauge.speed_mm_min, motion, elapsed_s, slowest
+                )
             if RING not in values:
                 ring = self._unnumbered_ring(ring, was_building, has_strokes=stroke_mm is not None)
             elif int(values[RING]) != ring:
@@ -106,25 +113,12 @@ class Tracker:
             )
             self._average(reading, loads, tracked)
 
-    def _with_speed(self, values: dict[str, float], elapsed_s: float) -> dict[str, float]:
-        """The strokes stand in for a speed that is missing, and check one that reads nothing."""
-        state = self.state
-        speed, stroke_speed = values.get(SPEED), state.gauge.speed_mm_min
-        if stroke_speed is None:
+    def _with_speed(self, values: dict[str, float]) -> dict[str, float]:
+        """The strokes stand in for a speed that is missing."""
+        stroke_speed = self.state.gauge.speed_mm_min
+        if SPEED in values or stroke_speed is None or stroke_speed > self._specs[SPEED].high:
             return values
-        if speed is None:
-            believable = stroke_speed <= self._specs[SPEED].high
-            return values | {SPEED: stroke_speed} if believable else values
-        slowest = self._settings.phases.min_speed_mm_min
-        if (
-            speed < slowest <= stroke_speed
-            and values.get(RPM, 0.0) >= MIN_RPM
-            and values.get(THRUST, 0.0) > state.motion.recent_thrust_kn / 2
-        ):
-            state.sensors.contradict_speed(speed, min(stroke_speed, 100) * elapsed_s / 60)
-        else:
-            state.sensors.contradicted_mm = 0.0
-        return values
+        return values | {SPEED: stroke_speed}
 
     def _unnumbered_ring(self, ring: int, was_building: bool, *, has_strokes: bool) -> int:
         state = self.state
@@ -168,7 +162,9 @@ class Tracker:
             state.motion.strokes_reset |= open_step.strokes_reset
             return
         step = open_step.close(self._strokes)
-        state.sensors.stuck |= find_stuck(step, self.stillness, self._specs)
+        state.sensors.stuck |= find_stuck(
+            step, self.stillness, self._specs, self._settings.steering
+        )
         tracked.append(step)
 
     def _end_ring(self, next_ring: int | None, tracked: list[Tracked]) -> None:

@@ -155,7 +155,7 @@ def test_a_verdict_is_withdrawn_when_the_machine_advances_unscored():
     feed, pipeline = Feed(5).bore(900), new_pipeline()
     pipeline.process(feed.samples)
     assert pipeline.status().assessments[AlarmKind.STEERING_RESERVE].level is Level.GOOD
-    pipeline.process(feed.bore(600, rpm=0).samples[-240:])
+    pipeline.process(feed.bore(600, rpm=0, torque_knm=0).samples[-240:])
     verdict = pipeline.status().assessments[AlarmKind.STEERING_RESERVE]
     assert (verdict.level, verdict.message[0].key) == (Level.NOT_ASSESSED, "reason.not_steady")
 
@@ -172,22 +172,40 @@ def test_a_coarse_feed_is_told_why_it_is_not_assessed():
         ({"torque_knm": 4000}, "Stuck: torque."),
         ({"jack_bottom_bar": 40}, "Stuck: pressure of jack group bottom."),
         ({"speed_mm_min": 0}, "Stuck: advance speed."),
+        ({"rpm": 0}, "Stuck: cutterhead speed."),
+        ({"thrust_kn": 0}, "Stuck: thrust."),
+        ({"jack_bottom_bar": 655.35}, "No valid reading of pressure of jack group bottom."),
+        ({"deviation_vertical_mm": -999}, "No valid reading of vertical deviation."),
         ({"thrust_kn": -2147484000}, "No valid reading of thrust."),
         ({"pitch_deg": None}, "No valid reading of pitch."),
     ],
 )
 def test_a_failed_sensor_is_a_sensor_alarm_and_no_other(fault, words):
-    feed = Feed(10)
-    for channels in [{}] * 8 + [fault] * 3 + [{}]:
+    feed, sound = Feed(10), {"deviation_vertical_mm": 5}
+    for channels in [sound] * 8 + [sound | fault] * 3 + [sound]:
         feed.bore(1500, **channels).build_ring(**channels)
     records = new_pipeline().process(feed.samples)
     assert journal(records) == ["sensor raised", "sensor cleared"]
     assert render(of_type(records, AlarmEvent)[0].alarm.message) == words
 
 
-def test_a_jack_group_at_a_true_zero_is_no_sensor_fault():
-    records = new_pipeline().process(Feed(5).bore(600).bore(1500, jack_top_bar=0).samples)
-    assert journal(records) == ["steering_reserve raised"]
+def test_columns_that_stay_shifted_are_a_sensor_alarm_and_no_other():
+    shifted = {"chamber_bar": 0.1, "roll_deg": 2.0, "jack_top_bar": 0.1, "stroke_top_mm": 120}
+    feed = Feed(5).bore(600, roll_deg=0.1).bore(2000, **shifted).bore(200, roll_deg=0.1)
+    assert journal(new_pipeline().process(feed.samples)) == ["sensor raised", "sensor cleared"]
+
+
+@pytest.mark.parametrize("pressure_bar", [0, 5, 350])
+def test_a_jack_group_at_its_floor_or_limit_is_no_sensor_fault(pressure_bar):
+    feed = Feed(5).bore(600).bore(1500, jack_top_bar=pressure_bar)
+    assert journal(new_pipeline().process(feed.samples)) == ["steering_reserve raised"]
+
+
+def test_a_set_point_that_ramps_and_holds_is_no_sensor_fault():
+    feed = Feed(5)
+    for pressure_bar in range(120, 60, -5):
+        feed.bore(50, jack_top_bar=pressure_bar)
+    assert journal(new_pipeline().process(feed.bore(1500, jack_top_bar=60).samples)) == []
 
 
 def test_neither_a_stop_nor_invalid_readings_clear_an_alarm():
