@@ -29,7 +29,7 @@ def read_log(path: Path, entered_ms: int = 0) -> list[Inspection]:
     """In ring order. The ring places an inspection, so a date is only kept, as part of the note."""
     found: dict[int, Inspection] = {}
     for number, cells in read_small_table(path, (RING, COUNT), _ALIASES):
-        if _TOTALS.fullmatch(next(filter(None, reversed(cells.values())), "")):
+        if any(map(_TOTALS.fullmatch, [cells[RING]] if cells[RING] else cells.values())):
             continue
         try:
             inspection = _inspection(cells, entered_ms)

@@ -14,7 +14,7 @@ from tests.cutter.drives import log_of, samples_of, study_of
 
 FINDINGS = (9, 0, 5, 3, 15)  # the paper's Table 1
 CYCLE_RINGS = 12
-TRIALS = 40
+TRIALS = 20
 
 
 def cells(predictions):

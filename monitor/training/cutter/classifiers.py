@@ -71,9 +71,11 @@ def preset_scores(
         max_samples=min(len(rows), MAX_ROWS_A_TREE),
         random_state=seed,
     ).fit(scaled, abnormal)
+    # A tree sees a tenth of the rows: of a few rings, too few for LightGBM's 20 a leaf.
+    preset = {**PRESET, "min_data_in_leaf": min(20, max(2, len(rows) // 100))}
     return {
         "KNN": neighbours.predict_proba(test_scaled)[:, 1] - 0.5,
         "SVM": SVC(C=1).fit(scaled[few], abnormal[few]).decision_function(test_scaled),
         "Random forest": forest.predict_proba(test_scaled)[:, 1] - 0.5,
-        "LightGBM": log_odds(fit_booster(rows, abnormal, names, PRESET, seed), test_rows),
+        "LightGBM": log_odds(fit_booster(rows, abnormal, names, preset, seed), test_rows),
     }
