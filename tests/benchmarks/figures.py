@@ -60,15 +60,15 @@ def peak_mb(pid):
 
 
 def cost_of_process(command):
-    """From its start to its end, on one core."""
-    began_s, peak = time.monotonic(), 0.0
+    """Processor time from its start to its end, which other programs disturb least."""
+    before_s, peak = sum(os.times()[2:4]), 0.0
     with subprocess.Popen([*on_one_core(), *command], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(TypeError):  # it has just ended
                 peak = peak_mb(process.pid)
             time.sleep(0.02)
     assert process.returncode == 0, command
-    return Cost(time.monotonic() - began_s, peak)
+    return Cost(sum(os.times()[2:4]) - before_s, peak)
 
 
 CORES = sorted(os.sched_getaffinity(0))

@@ -16,12 +16,8 @@ def _replay(workload, days, *options):
 
 
 def _explained(workload, column):
-    return len(
-        pl.scan_csv(workload.folder / "out/samples.csv", infer_schema=False)
-        .select(column)
-        .drop_nulls()
-        .collect()
-    )
+    samples = pl.read_csv(workload.folder / "out/samples.csv", infer_schema=False)
+    return samples[column].count()
 
 
 def against_plain_script(workload):
