@@ -99,7 +99,7 @@ def report_control(scenario, seeds):
     )
 
 
-def main(first_seed=1000, count=20):
+def main(first_seed=2000, count=20):
     seeds = range(first_seed, first_seed + count)
     for scenario in RIGHT_WAY:
         report_case(scenario, seeds)

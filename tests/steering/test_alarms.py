@@ -48,6 +48,12 @@ def test_unanswered_effort_is_attention_then_an_alarm_that_names_the_direction(
     assert [k for k, a in shield.watch.assess().items() if a.level is Level.ALARM] == [kind]
 
 
+def test_a_patchy_feed_still_raises_the_alarm_but_one_short_stretch_does_not():
+    shield = Shield().bore(15).bore(0.7, up_bar=80, after_gap=True)
+    assert shield.level() is Level.ATTENTION
+    assert shield.bore(0.7, up_bar=80, after_gap=True).level() is Level.ALARM
+
+
 def test_the_trim_does_not_learn_a_fault():
     shield = in_alarm().bore(25, up_bar=80)
     assert shield.level() is Level.ALARM

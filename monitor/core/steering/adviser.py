@@ -134,8 +134,11 @@ class Adviser:
     def _blame(self, axis: Axis, model: ScoreModel) -> Message:
         """The effort is left out: it is the symptom."""
         points = model.explain(np.array([model.row(self._inputs.at_step(axis))]))[0].tolist()
-        ranked = sorted(zip(points, model.names, strict=True))
-        blamed = [name for cost, name in ranked if name != EFFORT and cost <= -_MIN_BLAME_POINTS]
+        costs = {
+            name: -won for name, won in zip(model.names, points, strict=True) if name != EFFORT
+        }
+        least = max(_MIN_BLAME_POINTS, max(costs.values(), default=0.0) / 3)
+        blamed = sorted((name for name in costs if costs[name] >= least), key=lambda n: -costs[n])
         if not blamed:
             return (say("steering.no_blame"),)
         return (say("steering.blame", inputs=",".join(blamed[:_BLAMED_INPUTS])),)

@@ -22,6 +22,9 @@ _STILL_MM_M = 0.002
 @dataclass(slots=True)
 class GaugeState:
     window: Window = field(default_factory=Window)
+    # What the last measure is the first to speak for: its step, or all of a new window.
+    judged_mm: float = 0.0
+    filling: bool = True
     last_angles: dict[str, float] = field(default_factory=dict)  # strokes, pitch and yaw
     trims: dict[Axis, Trim] = field(default_factory=lambda: {axis: Trim() for axis in AXES})
     measure: SteeringMeasure = field(default_factory=SteeringMeasure)
@@ -41,8 +44,10 @@ class Gauge:
     def advance(self, step: Step, reserve_bar: float | None) -> SteeringMeasure:
         state = self.state
         if step.after_gap:
-            state.window, state.last_angles = Window(), {}
+            state.window, state.last_angles, state.filling = Window(), {}, True
         state.window.push(step.length_mm, self._step_values(step), self._span_mm)
+        state.judged_mm = sum(state.window.lengths_mm) if state.filling else step.length_mm
+        state.filling = not state.window.covers(self._span_mm)
         angles = (PITCH, YAW, *self._jacks.stroke_channels)
         state.last_angles = {name: step.means[name] for name in angles if name in step.means}
         state.reasons = {}
@@ -59,8 +64,9 @@ class Gauge:
         by_guidance = self.state.window.total(f"guidance_turn_{axis}", self._span_mm)
         by_strokes = self.state.window.total(f"stroke_turn_{axis}", self._span_mm)
         # Strokes give the finer angle, unless they move as one: then they may be one signal.
-        use_strokes = by_guidance is None or abs(by_strokes or 0.0) > _STILL_MM_M
-        return by_strokes if use_strokes else by_guidance
+        still_read = any(name in self.state.last_angles for name in self._jacks.stroke_channels)
+        telling = still_read and abs(by_strokes or 0.0) > _STILL_MM_M
+        return by_strokes if telling or by_guidance is None else by_guidance
 
     def _step_values(self, step: Step) -> dict[str, float]:
         now, before = step.means, self.state.last_angles

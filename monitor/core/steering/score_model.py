@@ -34,7 +34,6 @@ _TASKS: dict[Axis, Literal["attitude_vertical", "attitude_horizontal"]] = {
 # How the share may depend on an input. Slower boring gives the ground time to yield.
 _TRENDS = {EFFORT: 1, EFFORT_CHANGE: 1, DRIFT: 1, SHIFTS[SPEED]: -1}
 _MAX_WEIGHTED_EFFORT_BAR = 45.0
-_USUAL_PERCENTILES = (25, 75)
 
 
 class ScoreModel:
@@ -74,7 +73,7 @@ class ScoreModel:
         return points
 
     def usual_range(self, name: str) -> tuple[float, float]:
-        """The quartiles of the input, in the half of the windows that answered best."""
+        """The input's median ± its median deviation, in the windows that answered best."""
         details = self.card.details
         return (
             float(details.get(f"usual_low_{name}", -np.inf)),
@@ -139,7 +138,10 @@ def fit_job(examples: Examples, axis: Axis, source: Literal["site", "refit"]) ->
     per_bar = responses / efforts_bar
     for name, column in zip(names, rows[per_bar > np.median(per_bar)].T, strict=True):
         if (known := column[~np.isnan(column)]).size:
-            low, high = np.percentile(known, _USUAL_PERCENTILES).tolist()
+            # Unlike quartiles, these hold when a fault's quiet first rings are among them.
+            middle = float(np.median(known))
+            spread = float(np.median(np.abs(known - middle)))
+            low, high = middle - spread, middle + spread
             details |= {f"usual_low_{name}": low, f"usual_high_{name}": high}
     inputs = tuple(
         ModelInput(name, UNITS[name], float(np.nanmin(column)), float(np.nanmax(column)))

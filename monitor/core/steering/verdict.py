@@ -26,7 +26,9 @@ class Verdict:
     ring_scores: list[float | None] = field(default_factory=list)  # the last few, oldest first
     fall: tuple[float, float] | None = None  # from, to
 
-    def advance(self, measure: AxisMeasure, length_mm: float, settings: SteeringSettings) -> None:
+    def advance(
+        self, measure: AxisMeasure, length_mm: float, judged_mm: float, settings: SteeringSettings
+    ) -> None:
         score = measure.score
         poor = score is not None and score < settings.alarm_score
         if poor:
@@ -43,7 +45,7 @@ class Verdict:
             self.ring_points_mm += score * length_mm
             self.ring_scored_mm += length_mm
         self.latch.advance(
-            length_mm, bad=poor, good=good, on_mm=settings.alarm_after_mm, off_mm=_CLEAR_AFTER_MM
+            judged_mm, bad=poor, good=good, on_mm=settings.alarm_after_mm, off_mm=_CLEAR_AFTER_MM
         )
 
     def ring_score(self) -> float | None:
@@ -92,5 +94,5 @@ def _evidence(axis: Axis, measure: AxisMeasure, settings: SteeringSettings) -> P
         effort_bar=round(abs(effort_bar)),
         response_mm_m=round(measure.response_mm_m or 0.0, 1),
         window_m=settings.window_mm / 1000,
-        score=round(measure.score or 0.0),
+        score=int(measure.score or 0.0),  # 59.6 must not read as 60
     )

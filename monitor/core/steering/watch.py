@@ -111,7 +111,7 @@ class SteeringWatch:
         state.inputs.advance(step, self._gauge, self._machine)
         for axis in AXES:
             measure = getattr(self.measure, axis)
-            state.verdicts[axis].advance(measure, step.length_mm, settings)
+            state.verdicts[axis].advance(measure, step.length_mm, state.gauge.judged_mm, settings)
             state.rings[axis].add(step.length_mm, state.inputs.at_step(axis), measure)
         self._prepare_rows()
         troubled = {a: self._refits[a] for a in AXES if self._measured(a).level in _TROUBLE}

@@ -69,7 +69,7 @@ def levers(settings: SteeringSettings) -> list[Lever]:
 
 
 def oddness(model: ScoreModel, setting: Setting) -> float:
-    """How far it lies beyond the quartiles of good steering, in widths between them."""
+    """How far it lies beyond the usual range of good steering, in widths of that range."""
     low, high = model.usual_range(SHIFTS[setting.lever.channel])
     shift = setting.present - setting.level
     too_low = low - shift if setting.lever.may_rise else 0.0
@@ -86,14 +86,16 @@ def best_move(
     lever, level, name = setting.lever, setting.level, SHIFTS[setting.lever.channel]
     # A few poor rings always coincide with some setting or other. So advice starts only from
     # an unusual value, and leads back to those at which the shield has answered well.
-    fence = _ODD_WIDTHS if began_at is None else 0.0
+    middle = level + sum(model.usual_range(name)) / 2
+    under_way = began_at is not None and (began_at < middle) == (setting.present < middle)
+    fence = 0.0 if under_way else _ODD_WIDTHS
     if name not in model.names or oddness(model, setting) <= fence:
         return say("advice.no_gain")
     present = round(setting.present, lever.decimals)
     seen = model.card.inputs[model.names.index(name)]
     low, high = max(lever.window[0], level + seen.low), min(lever.window[1], level + seen.high)
-    far_quartile = max(model.usual_range(name), key=lambda shift: abs(level + shift - present))
-    targets = np.linspace(present, level + far_quartile, _GRID_POINTS).round(lever.decimals)
+    far_end = max(model.usual_range(name), key=lambda shift: abs(level + shift - present))
+    targets = np.linspace(present, level + far_end, _GRID_POINTS).round(lever.decimals)
     steps = present + (targets - present).clip(-lever.longest_step, lever.longest_step)
     steps = steps.round(lever.decimals)
     allowed = (low <= targets) & (targets <= high) & (low <= steps) & (steps <= high)

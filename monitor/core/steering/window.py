@@ -41,6 +41,10 @@ class Window:
                 self.series[name] = [None] * len(self.lengths_mm)
             self.series[name][-1] = round(value, 5)
 
+    def covers(self, span_mm: float) -> bool:
+        """Whether even the changes, which the first step lacks, cover enough of the span."""
+        return sum(self.lengths_mm[1:]) >= _MIN_COVERAGE * span_mm
+
     def mean(self, name: str, span_mm: float) -> float | None:
         values, lengths_mm = self._covering(name, span_mm)
         return weighted_mean(values, lengths_mm) if values else None
