@@ -13,14 +13,14 @@ launcher() { # name, program, further environment
     chmod +x "$servers/bin/$1"
 }
 
-unpack_packages mosquitto influxdb libgomp1 openssl
+unpack_packages mosquitto influxdb libatomic1 libgomp1 openssl
 launcher mosquitto "$root/usr/sbin/mosquitto"
 launcher mosquitto_passwd "$root/usr/bin/mosquitto_passwd"
 launcher influxd "$root/usr/bin/influxd"
 launcher openssl "$root/usr/bin/openssl"
-# LightGBM needs this one, and `make` puts only this folder on Python's library path.
+# LightGBM and Playwright need these, and `make` puts only this folder on the library path.
 mkdir -p "$servers/lib"
-cp "$root"/usr/lib/*/libgomp.so.1 "$servers/lib/"
+cp "$root"/usr/lib/*/lib{gomp,atomic}.so.1 "$servers/lib/"
 
 if installed=$(command -v chromium || command -v google-chrome); then
     ln -sf "$installed" "$servers/bin/chromium"
