@@ -9,17 +9,24 @@ from typing import Any
 
 import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
-from paho.mqtt.client import MQTTMessage
+from paho.mqtt.client import MQTTMessage, MQTTv5, MQTTv311
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties, VariableByteIntegers
 
 from monitor.adapters.tls import verifying_context
 from monitor.config.secrets import read_secret
-from monitor.config.services import MqttSettings
+from monitor.config.services import MqttProtocol, MqttSettings
 from monitor.errors import InputError
 
 # The libraries log each packet; what matters reaches the caller as an error.
 _QUIET = logging.Logger("mqtt", logging.CRITICAL)
 _LONGEST_HEADER_BYTES = 2 + 65_535 + 2  # a topic's length, the topic and a packet id
 _READ_BYTES = 65_536
+# Mosquitto by default sends 20 messages ahead of their acknowledgements, queues 1,000 and drops
+# the rest of a burst without a word to the subscriber. MQTT 5 lets a client widen the first.
+_IN_FLIGHT_MESSAGES = 20_000
+_NEVER_S = 0xFFFF_FFFF
+_QOS_BITS = 0b0110
 
 
 def client_options(settings: MqttSettings) -> dict[str, Any]:
@@ -109,6 +116,15 @@ class _Client(aiomqtt.Client):
             self._disconnected.exception()  # or asyncio complains that nobody looked
 
 
+def _persistent_session(protocol: MqttProtocol) -> dict[str, Any]:
+    if protocol == "3.1.1":
+        return {"clean_session": False}
+    properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+    properties.SessionExpiryInterval = _NEVER_S
+    properties.ReceiveMaximum = _IN_FLIGHT_MESSAGES
+    return {"protocol": aiomqtt.ProtocolVersion.V5, "clean_start": False, "properties": properties}
+
+
 class Session(_Client):
     """One connection of a persistent session, whose messages are acknowledged by hand.
 
@@ -118,19 +134,31 @@ class Session(_Client):
     def __init__(
         self,
         options: dict[str, Any],
+        protocol: MqttProtocol,
         client_id: str,
         will: aiomqtt.Will,
         receive: Callable[["Session", MQTTMessage], None],
         kept_bytes: int,
     ) -> None:
         """Of a longer payload, the bytes after about `kept_bytes` are dropped as they come."""
-        super().__init__(**options, identifier=client_id, clean_session=False, will=will)
+        super().__init__(
+            **options, **_persistent_session(protocol), identifier=client_id, will=will
+        )
         self._client.manual_ack_set(True)
         self._receive = receive
         self._kept_bytes = kept_bytes + _LONGEST_HEADER_BYTES
         self._read_socket = self._client._sock_recv
         self._client._sock_recv = self._read_within_bounds  # type: ignore[method-assign]
+        if protocol == "5":
+            self._parse_message = self._client._handle_publish
+            self._client._handle_publish = self._parse_without_properties  # type: ignore[method-assign]
         self._paused: asyncio.TimerHandle | None = None
+
+    def was_not_understood(self, error: aiomqtt.MqttError) -> bool:
+        """Of a failed login: the broker was reached, and may not speak this protocol."""
+        if isinstance(error, MqttConnectError):
+            return error.rc == "Unsupported protocol version"
+        return self._misc_task is not None  # started when the socket opens
 
     async def lost(self) -> None:
         """Raises MqttError once the connection has ended."""
@@ -172,6 +200,20 @@ class Session(_Client):
         # Paho would gather a packet of up to 256 MB, and copy it twice.
         del self._client._in_packet["packet"][self._kept_bytes :]
         return self._read_socket(min(bufsize, _READ_BYTES))
+
+    def _parse_without_properties(self) -> Any:
+        # Paho is slow on a publisher's properties, and hangs up on some that a broker passes on.
+        # The broker would then deliver that message again for ever.
+        incoming = self._client._in_packet
+        packet, has_id = incoming["packet"], bool(incoming["command"] & _QOS_BITS)
+        start = 2 + int.from_bytes(packet[:2]) + 2 * has_id
+        length, length_bytes = VariableByteIntegers.decode(packet[start : start + 4])  # type: ignore[no-untyped-call]
+        del packet[start : start + length_bytes + length]
+        self._client._protocol = MQTTv311
+        try:
+            return self._parse_message()
+        finally:
+            self._client._protocol = MQTTv5
 
     def _on_message(self, client: object, userdata: object, message: MQTTMessage) -> None:
         self._receive(self, message)

@@ -16,7 +16,7 @@ from monitor.adapters.database import (
 from monitor.adapters.rows import Kind, Row
 from monitor.core.commands import Inspection
 
-# More than any broker has in flight, and fewer than the 65,535 after which packet ids repeat.
+# As many as the broker may have in flight, and fewer than the 65,535 after which packet ids repeat.
 RECEIPTS_KEPT = 20_000
 
 

@@ -1,7 +1,7 @@
 """The broker, InfluxDB and the local store."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
@@ -17,6 +17,7 @@ def _beside_configuration(path: Path, info: ValidationInfo) -> Path:
 
 
 _File = Annotated[Path, AfterValidator(_beside_configuration)]
+MqttProtocol = Literal["5", "3.1.1"]
 
 
 class MqttSettings(Settings):
@@ -24,6 +25,7 @@ class MqttSettings(Settings):
     port: int = Field(default=1883, ge=1, le=65535)
     # It also names the status topic, so it holds nothing that a topic parses.
     client_id: str | None = Field(default=None, pattern=r"^\w[\w.-]{0,99}$")
+    protocol: MqttProtocol = "5"
     keepalive_s: int = Field(default=15, ge=1, le=3600)
     username: str | None = Field(default=None, min_length=1, max_length=1000)
     tls: bool = False

@@ -67,7 +67,7 @@ def _free_port(preferred: int = 0) -> int:
 def _configuration(broker_port: int, page_port: int) -> str:
     return f"""
         state_dir = "state"
-        mqtt = {{ host = "{HOST}", port = {broker_port} }}
+        mqtt = {{ host = "{HOST}", port = {broker_port}, protocol = "3.1.1" }}
         web = {{ host = "{HOST}", port = {page_port} }}
         store.max_mb = 200
 

@@ -42,6 +42,7 @@ class Link:
         self.connected = False
         self._settings = config.mqtt
         self._options = client_options(config.mqtt)
+        self._protocol = config.mqtt.protocol
         self._client_id = client_id(config)
         self._machine_count = len(config.machines)
         self._problem: Phrase | None = say("health.broker_connecting")
@@ -93,7 +94,7 @@ class Link:
     ) -> None:
         self._connection += 1
         self._session = session = Session(
-            self._options, self._client_id, will, self._receive, _KEPT_BYTES
+            self._options, self._protocol, self._client_id, will, self._receive, _KEPT_BYTES
         )
         async with session, asyncio.TaskGroup() as tasks:
             self.connected, self._problem = True, say("health.broker_connecting")
@@ -106,7 +107,8 @@ class Link:
                 refused = await self._subscribe(session, refused)
             self._problem = None
             if not self._taken_over():
-                log.info("connected to the broker", extra={"client_id": self._client_id})
+                facts = {"client_id": self._client_id, "protocol": self._protocol}
+                log.info("connected to the broker", extra=facts)
 
     async def _subscribe(self, session: Session, topics: list[str]) -> list[str]:
         # The answer may lie behind a long backlog; a dead connection ends the wait.
@@ -142,9 +144,14 @@ class Link:
     def _note_failure(self, error: Any) -> None:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
-        if self.connected:
+        session, self._session = self._session, None
+        was_connected, self.connected = self.connected, False
+        if was_connected:
             self._drops_s.append(monotonic())
-        self.connected, self._session = False, None
+        elif self._protocol == "5" and session and session.was_not_understood(error):
+            self._protocol = "3.1.1"  # for the next attempt only
+            return
+        self._protocol = self._settings.protocol
         reason = describe_failure(error, self._settings)
         self._problem = say("health.broker", reason=reason)
         if count := self._throttle.admit(reason):
