@@ -5,21 +5,33 @@ import json
 from contextlib import suppress
 from math import inf
 from time import monotonic
+from typing import NamedTuple
 
 import aiomqtt
 
 from monitor.adapters.mqtt import Session
 from monitor.config import Config
-from monitor.core.records import AlarmKind
+from monitor.core.assessments import Assessment, Level
+from monitor.core.records import Alarm, AlarmEvent, AlarmKind
 from monitor.core.status import MachineStatus
+from monitor.live import JournalEntry
 from monitor.messages import render, text
 from monitor.service.link import client_id
 from monitor.service.logs import iso_time
 from monitor.service.overview import Overview
-from monitor.service.station import Station, host_ms
+from monitor.service.station import host_ms
 
 SCHEMA = 1
 HEARTBEAT_S = 10.0
+
+_Journal = tuple[JournalEntry, ...]
+
+
+class _Shown(NamedTuple):
+    alarm: Alarm
+    assessment: Assessment
+    time_ms: int
+    ring: int | None
 
 
 class Announcer:
@@ -51,29 +63,29 @@ class Announcer:
                 await session.publish(self._status_topic, offline, qos=1, retain=True, timeout=2)
 
     async def _announce_alarms(self, session: Session, current: asyncio.Event) -> None:
+        stations = self._overview.stations
         seen: dict[str, MachineStatus] = {}
+        journals = {name: station.standing[1] for name, station in stations.items()}
         published: dict[tuple[str, AlarmKind], object] = {}
         while True:
             self._woken.clear()
-            for name, station in self._overview.stations.items():
-                if (status := station.status) is seen.get(name):
+            for name, station in stations.items():
+                status, journal = station.standing
+                if status is seen.get(name):
                     continue
-                seen[name] = status
-                outlines = {(name, kind): _outline(status, kind) for kind in AlarmKind}
-                changed = [key[1] for key, now in outlines.items() if now != published.get(key)]
-                if changed:
-                    published |= outlines
-                    await self._publish(session, station, status, changed)
+                passing = _overtaken(journal, journals[name])
+                seen[name], journals[name] = status, journal
+                for event in passing:
+                    published.pop((name, event.alarm.kind), None)
+                    await self._publish(session, name, _shown_event(event))
+                async with asyncio.TaskGroup() as tasks:
+                    for kind in AlarmKind:
+                        if (outline := _outline(status, kind)) != published.get((name, kind)):
+                            published[name, kind] = outline
+                            shown = _shown_alarm(status, journal, kind)
+                            tasks.create_task(self._publish(session, name, shown))
             current.set()
             await self._woken.wait()
-
-    async def _publish(
-        self, session: Session, station: Station, status: MachineStatus, kinds: list[AlarmKind]
-    ) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for kind in kinds:
-                topic = f"tbm/{station.name}/alarms/{kind}"
-                tasks.create_task(_retain(session, topic, self._alarm(station, status, kind)))
 
     async def _announce_status(self, session: Session) -> None:
         published, due_s = None, 0.0
@@ -96,24 +108,45 @@ class Announcer:
             machines=list(self._overview.stations),
         )
 
-    def _alarm(self, station: Station, status: MachineStatus, kind: AlarmKind) -> str:
-        alarm, assessment = status.alarms[kind], status.assessments[kind]
-        events = (entry.event for entry in reversed(station.recorder.journal))
-        last = next((event for event in events if event.alarm.kind is kind), None)
-        return _json(
-            machine=station.name,
-            kind=kind,
+    async def _publish(self, session: Session, machine: str, shown: _Shown) -> None:
+        alarm, assessment, time_ms, ring = shown
+        payload = _json(
+            machine=machine,
+            kind=alarm.kind,
             active=alarm.active,
             state=alarm.state,
             level=assessment.level,
             priority=alarm.priority,
-            time=iso_time(last.time_ms if last else status.time_ms or host_ms()),
-            ring=last.ring if last else status.ring,
+            time=iso_time(time_ms),
+            ring=ring,
             since=iso_time(alarm.raised_ms) if alarm.active and alarm.raised_ms else None,
             message=render(assessment.message, self._language),
-            action=text(f"action.{kind}", self._language) if alarm.active else "",
+            action=text(f"action.{alarm.kind}", self._language) if alarm.active else "",
             status_topic=self._status_topic,
         )
+        await _retain(session, f"tbm/{machine}/alarms/{alarm.kind}", payload)
+
+
+def _overtaken(journal: _Journal, earlier: _Journal) -> list[AlarmEvent]:
+    """The transitions since `earlier` that a later one of their kind would hide."""
+    if journal is earlier:
+        return []
+    known = {entry.sequence for entry in earlier}
+    events = [entry.event for entry in journal if entry.sequence not in known]
+    latest = {event.alarm.kind: event for event in events}
+    return [event for event in events if event is not latest[event.alarm.kind]]
+
+
+def _shown_event(event: AlarmEvent) -> _Shown:
+    level = Level.ALARM if event.alarm.active else Level.NOT_ASSESSED
+    return _Shown(event.alarm, Assessment(level, event.alarm.message), event.time_ms, event.ring)
+
+
+def _shown_alarm(status: MachineStatus, journal: _Journal, kind: AlarmKind) -> _Shown:
+    events = (entry.event for entry in reversed(journal))
+    last = next((event for event in events if event.alarm.kind is kind), status)
+    alarm, assessment = status.alarms[kind], status.assessments[kind]
+    return _Shown(alarm, assessment, last.time_ms or host_ms(), last.ring)
 
 
 def _outline(status: MachineStatus, kind: AlarmKind) -> object:

@@ -46,6 +46,7 @@ class Station:
         self.topics = self._decoder.topics
         self.recorder = Recorder(name, keeper, len(config.machines))
         self.status = self._pipeline.status()
+        self.standing = (self.status, self.recorder.journal)  # of one and the same moment
         self.heard_s: float | None = None  # when the last accepted sample was scored
         self.silent_s = 0.0  # not counting the time in which the worker was behind
         self.clock_offset_s: float | None = None
@@ -123,6 +124,7 @@ class Station:
 
     def _refresh_status(self) -> None:
         self.status = self._pipeline.status()
+        self.standing = (self.status, self.recorder.journal)
         self._status_s, self._status_stale = monotonic(), False
 
     def _check_clock(self) -> None:

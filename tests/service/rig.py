@@ -33,6 +33,14 @@ def off_axis():
     return rows_of(feed)
 
 
+def off_axis_and_back():
+    """Rows that raise `deviation` and clear it again."""
+    feed = Feed(period_s=10)
+    for deviation_mm, distance_mm in ((40, 50), (80, 700), (40, 50), (0, 700)):
+        feed.bore(distance_mm, deviation_vertical_mm=deviation_mm)
+    return rows_of(feed)
+
+
 def incoming(payload, packet_id=0, connection=1, machine="left"):
     body = json.dumps(payload).encode() if isinstance(payload, dict) else payload
     now_ms = round(time.time() * 1000)

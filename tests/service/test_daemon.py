@@ -13,7 +13,7 @@ import pytest
 from monitor.core.records import AlarmKind
 from monitor.service.inbox import MAX_MESSAGES
 from tests.service.harness import Client, Daemon, publish
-from tests.service.rig import boring, off_axis, rows_of
+from tests.service.rig import boring, off_axis, off_axis_and_back, rows_of
 from tests.support.feeds import Feed
 from tests.support.servers import BIN, Mosquitto, free_port
 from tests.support.waiting import wait_until
@@ -108,12 +108,9 @@ def test_it_outlasts_a_broker_that_starts_late_and_restarts_without_its_state(tm
 
 
 def test_an_alarm_that_came_and_went_in_a_backlog_is_only_in_the_journal(mosquitto, tmp_path):
-    feed = Feed()
-    for deviation_mm, distance_mm in ((40, 50), (80, 700), (40, 50), (0, 700)):
-        feed.bore(distance_mm, deviation_vertical_mm=deviation_mm)
     with Daemon(tmp_path, mosquitto.port) as daemon:
         assert daemon.start().stop() == 0
-        publish(mosquitto.port, rows_of(feed))
+        publish(mosquitto.port, off_axis_and_back())
         with Client(mosquitto.port).listen("tbm/left/alarms/deviation") as client:
             daemon.start()
             daemon.wait(lambda: client.alarm("deviation").get("ring"), "the state after it")

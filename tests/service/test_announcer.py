@@ -1,0 +1,32 @@
+"""The retained alarm topics, on real Mosquitto, with the worker in the test's own process."""
+
+import asyncio
+import json
+
+from monitor.adapters.mqtt import subscribe, visiting_client
+from monitor.service.announcer import Announcer
+from monitor.service.link import Link
+from monitor.service.overview import Overview
+from tests.service.rig import Rig, off_axis_and_back
+
+
+async def test_an_alarm_that_comes_and_goes_within_a_batch_is_published(mosquitto, tmp_path):
+    async def next_alarm():
+        return json.loads((await anext(hmi.messages)).payload)
+
+    with Rig(tmp_path, mqtt={"port": mosquitto.port}) as rig:
+        link = Link(rig.config)
+        announcer = Announcer(rig.config, Overview("en", rig.worker, link, None))
+        async with asyncio.timeout(60), visiting_client(rig.config.mqtt) as hmi:
+            await subscribe(hmi, ["tbm/left/alarms/deviation"])
+            running = asyncio.create_task(link.run(["unused"], announcer.will, announcer.run))
+            assert (await next_alarm())["state"] == "normal"
+            await asyncio.to_thread(rig.feed, off_axis_and_back())
+            announcer.wake()
+            raised = await next_alarm()
+            assert (raised["active"], raised["level"]) == (True, "alarm")
+            assert (await next_alarm())["state"] == "returned_unacknowledged"
+            running.cancel()
+            await asyncio.wait([running])
+    assert "80 mm" in raised["message"]
+    assert raised["time"] == raised["since"]
