@@ -22,7 +22,7 @@ from monitor.service.station import host_ms
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_S = 0.25
-LONGEST_RETRY_S = 5.0
+LONGEST_RETRY_S = 1.0  # a broker that lost its state keeps nothing before the subscription
 LONGEST_CATCH_UP_S = 10.0
 FEW_MESSAGES = 15  # under the 20 that Mosquitto keeps in flight by default
 RESUBSCRIBE_S = 30.0
@@ -146,11 +146,14 @@ class Link:
             error = error.exceptions[0]
         session, self._session = self._session, None
         was_connected, self.connected = self.connected, False
-        if was_connected:
-            self._drops_s.append(monotonic())
-        elif self._protocol == "5" and session and session.was_not_understood(error):
+        misunderstood = not was_connected and session and session.was_not_understood(error)
+        if misunderstood and self._protocol == "5":
             self._protocol = "3.1.1"  # for the next attempt only
             return
+        if was_connected:
+            self._drops_s.append(monotonic())
+        else:
+            self._drops_s.clear()  # the broker itself was away
         self._protocol = self._settings.protocol
         reason = describe_failure(error, self._settings)
         self._problem = say("health.broker", reason=reason)

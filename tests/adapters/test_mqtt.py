@@ -11,9 +11,10 @@ from paho.mqtt.properties import Properties
 from monitor.adapters.mqtt import Session, client_options, subscribe, visiting_client
 from monitor.config import Config
 from monitor.config.services import MqttSettings
-from monitor.service.link import Link
+from monitor.service.link import TAKEOVER_DROPS, Link
 from tests.service.rig import incoming
 from tests.support.servers import Mosquitto
+from tests.support.waiting import wait_until
 
 WILL = aiomqtt.Will("status", "gone")
 
@@ -163,3 +164,20 @@ async def test_a_broker_without_mqtt_5_is_spoken_to_in_the_older_protocol(mosqui
         running.cancel()
         await asyncio.wait([running])
     assert [message.payload for message in link.inbox.take()[0]] == [b"a"]
+
+
+async def test_restarts_of_the_broker_are_not_blamed_on_another_monitor(mosquitto, monkeypatch):
+    monkeypatch.setattr("monitor.service.link.LONGEST_RETRY_S", 0.1)
+    link = Link(Config(mqtt=MqttSettings(port=mosquitto.port), machines={"left": {}}))
+    sessions = asyncio.Queue()
+    running = asyncio.create_task(link.run(["data"], WILL, sessions.put))
+    async with asyncio.timeout(60):
+        for _ in range(TAKEOVER_DROPS):
+            await sessions.get()
+            mosquitto.kill()
+            await asyncio.to_thread(wait_until, lambda: "refused" in str(link.problems()), "a try")
+            await asyncio.to_thread(mosquitto.start)
+        await sessions.get()
+    running.cancel()
+    await asyncio.wait([running])
+    assert link.problems() == []
