@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import inf
 
 from monitor.core.channels import GUIDANCE, LOADS, RING, SPEED, YAW, ChannelSpec
 from monitor.core.samples import Sample
@@ -30,22 +31,22 @@ class Screen:
         self, sample: Sample, specs: Mapping[str, ChannelSpec], elapsed_s: float, *, pushing: bool
     ) -> tuple[dict[str, float], dict[str, str]]:
         """The valid readings, and the reason for each of the others."""
-        values: dict[str, float] = {}
+        values = sample.values.copy()  # nearly all are valid, and a copy is quicker than a refill
         suspect: dict[str, str] = {}
         believed = self.believed
         for channel, value in sample.values.items():
             spec = specs.get(channel)
             if spec is None:
-                continue
-            if not spec.low <= value <= spec.high:  # NaN too
+                del values[channel]
+            elif not spec.low <= value <= spec.high:  # NaN too
                 suspect[channel] = "out_of_range"
-            elif abs(value - believed.get(channel, value)) <= spec.max_jump or self._believe(
-                channel, value, spec.max_jump + elapsed_s * _travel_mm_s(sample, spec, pushing)
-            ):
-                values[channel] = value
-            else:
-                suspect[channel] = "jump"
+            elif spec.max_jump < inf and abs(value - believed.get(channel, value)) > spec.max_jump:
+                allowed = spec.max_jump + elapsed_s * _travel_mm_s(sample, spec, pushing)
+                if not self._believe(channel, value, allowed):
+                    suspect[channel] = "jump"
         if suspect or self.bad_streaks:
+            for channel in suspect:
+                del values[channel]
             self._weigh_row(values, suspect)
         believed.update(values)
         return values, sample.invalid | suspect
