@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from time import monotonic
 from typing import Any
 
 import aiohttp
@@ -43,6 +44,7 @@ class Influx:
         from influxdb_client.client.influxdb_client_async import InfluxDBClientAsync
 
         self._database = settings.database
+        self._asked_s: float | None = None
         self._secret, login = _login(settings)
         self._client = InfluxDBClientAsync(
             settings.url,
@@ -57,6 +59,11 @@ class Influx:
 
     async def __aexit__(self, *_: object) -> None:
         await self._client.close()
+
+    @property
+    def waiting_s(self) -> float:
+        """How long the request under way has gone unanswered; 0 if there is none."""
+        return 0.0 if self._asked_s is None else monotonic() - self._asked_s
 
     async def probe(self) -> None:
         """Writes one point that no working server refuses. Raises InfluxError."""
@@ -80,6 +87,7 @@ class Influx:
     async def _post(self, path: str, query: dict[str, str], body: bytes) -> None:
         from influxdb_client.rest import ApiException
 
+        self._asked_s = monotonic()
         try:
             await self._client.api_client.call_api(
                 path,
@@ -97,6 +105,8 @@ class Influx:
             raise InfluxError(f"no connection: {error.os_error}") from None
         except (aiohttp.ClientError, OSError) as error:  # their text can hold request headers
             raise InfluxError(f"the connection failed: {type(error).__name__}") from None
+        finally:
+            self._asked_s = None
 
     def _refusal(self, error: Any) -> InfluxError:
         reason = _MEANINGS.get(error.status) or _server_reason(error.body) or error.reason or ""

@@ -26,6 +26,7 @@ FIRST_RETRY_S = 0.5
 LONGEST_RETRY_S = 8.0
 LONGEST_ASKED_WAIT_S = 120.0
 HEALTH_EVERY_S = 10.0
+UNANSWERED_S = 5.0  # health says so long before the request times out
 SET_ASIDE_ALARM_S = 600.0
 # InfluxDB is too slow if a backlog of this many rows has grown after this long.
 SLOW_BACKLOG_ROWS = 2_000
@@ -37,6 +38,7 @@ class Delivery:
         self._settings = settings
         self._language = language
         self._worker = worker
+        self._influx: Influx | None = None
         self._problem: Phrase | None = say("health.influx_connecting")
         self._failing_since_s: float | None = None
         self._set_aside: tuple[float, str] | None = None  # the last time, and why
@@ -47,6 +49,8 @@ class Delivery:
 
     def problems(self) -> list[Phrase]:
         found = [self._problem] if self._problem else []
+        if not found and self._influx and (waiting_s := self._influx.waiting_s) > UNANSWERED_S:
+            found.append(say("health.influx_silent", waiting_s=waiting_s))
         if self._set_aside and monotonic() - self._set_aside[0] < SET_ASIDE_ALARM_S:
             found.append(say("storage.set_aside", reason=self._set_aside[1]))
         if self._too_slow:
@@ -54,6 +58,7 @@ class Delivery:
         return found
 
     async def run(self, influx: Influx, health_lines: Callable[[], list[str]]) -> None:
+        self._influx = influx
         limit, retry_s = MOST_ROWS, FIRST_RETRY_S
         while True:
             began_s = monotonic()

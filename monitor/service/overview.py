@@ -82,6 +82,7 @@ def machine_problems(station: Station) -> list[Phrase]:
     """A machine that is known to be off has its `data_loss` shelved."""
     alarm = station.status.alarms[AlarmKind.DATA_LOSS]
     if alarm.active and alarm.state is not AlarmState.SHELVED:
-        silent = say("health.silent", machine=station.name, silent_s=station.data_age_s())
+        key = "health.silent_from_start" if station.heard_s is None else "health.silent"
+        silent = say(key, machine=station.name, silent_s=station.data_age_s())
         return [silent, *station.problems]
     return station.problems

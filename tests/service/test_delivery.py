@@ -38,7 +38,7 @@ class Setup:
 
     def __init__(self, server, database):
         self.answer = self.let_through
-        self.rig = None
+        self.rig = self.delivery = None
         self._server = server
         self._database = database
 
@@ -79,9 +79,8 @@ async def delivering(server, folder):
         with Rig(folder, influx=influx) as setup.rig:
             settings = setup.rig.config.influx
             async with Influx(settings) as client:
-                task = asyncio.create_task(
-                    Delivery(settings, "en", setup.rig.worker).run(client, list)
-                )
+                setup.delivery = Delivery(settings, "en", setup.rig.worker)
+                task = asyncio.create_task(setup.delivery.run(client, list))
                 try:
                     yield setup
                 finally:
@@ -130,6 +129,29 @@ async def test_retries_back_off_and_wait_as_long_as_asked(server, tmp_path, monk
     times_s = [asked_s.get_nowait() for _ in range(5)]
     for index, least_s in enumerate((0.05, 0.1, 0.2, 1.0)):
         assert times_s[index + 1] - times_s[index] >= least_s
+
+
+async def test_a_server_that_hangs_shows_before_the_request_times_out(
+    server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(delivery, "UNANSWERED_S", 0.1)
+    thawed = asyncio.Event()
+
+    async def frozen(body):
+        await thawed.wait()
+
+    async def health_says(*keys):
+        await asyncio.to_thread(
+            setup.rig.wait, lambda: tuple(p.key for p in setup.delivery.problems()) == keys, keys
+        )
+
+    async with delivering(server, tmp_path) as setup:
+        await health_says()
+        setup.answer = frozen
+        await setup.feed(boring(10))
+        await health_says("health.influx_silent")
+        thawed.set()
+        await health_says()
 
 
 async def test_a_batch_that_is_too_large_goes_in_parts(server, tmp_path):

@@ -17,6 +17,7 @@ from monitor.ingest.decoder import Decoder
 from monitor.models.folder import STARTER_PATH
 from monitor.service import guard, pace
 from monitor.service.inbox import MAX_BYTES, Inbox
+from monitor.service.overview import machine_problems
 from monitor.service.pace import Pace
 from tests.service.rig import Rig, boring, incoming, rows_of
 from tests.support.feeds import Feed
@@ -131,6 +132,18 @@ def test_a_blocked_worker_does_not_take_its_own_absence_for_silence(tmp_path, mo
         rig.do(list)  # so that a tick has come
         assert rig.do(lambda: rig.station.silent_s) < before_s[0] + 1
         rig.wait(lambda: rig.alarm("data_loss").active, "true silence to be noticed")
+
+
+def test_silence_outlasts_a_restart_and_is_not_said_to_have_just_begun(tmp_path):
+    rows = rows_of(Feed(period_s=0.1).bore(1))
+    with Rig(tmp_path, machine={"alarms": {"data_loss_after_s": 1}}) as rig:
+        rig.feed(rows[:-1])
+        rig.wait(lambda: rig.alarm("data_loss").active, "the silence")
+        assert [p.key for p in machine_problems(rig.station)] == ["health.silent"]
+    with Rig(tmp_path) as rig:
+        assert [p.key for p in machine_problems(rig.station)] == ["health.silent_from_start"]
+        rig.feed(rows[-1:])
+        assert machine_problems(rig.station) == []
 
 
 @pytest.mark.parametrize(
