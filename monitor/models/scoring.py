@@ -46,7 +46,8 @@ class TableModel:
             self._sum_rows(table, bins[:, start : start + _ROWS_AT_ONCE])
             for start in range(0, bins.shape[1], _ROWS_AT_ONCE)
         ]
-        return np.concatenate(parts)[moved.cumsum() - 1]
+        by_row: Matrix = np.concatenate(parts).take(moved.cumsum() - 1, axis=0)
+        return by_row
 
     def _sum_row(self, table: Matrix, row: Sequence[float]) -> Matrix:
         tables = self.tables
