@@ -151,7 +151,7 @@ def test_the_control_is_seldom_beaten_by_lot(monkeypatch):
         recording = recording_of(feed, list(map(Inspection, [0] * len(rings), rings, counts)))
         folds = cycle_folds(recording, np.ones(len(recording.rows), dtype=bool), 5)
         p_values.append(control.run_control(recording, folds, seed).p_value)
-    assert sum(p_value <= control.MAX_P_VALUE for p_value in p_values) <= 2
+    assert sum(p_value <= 0.05 for p_value in p_values) <= 3
     assert 0.3 < np.mean(p_values) < 0.7
 
 

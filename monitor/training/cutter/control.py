@@ -19,7 +19,8 @@ from monitor.training.cutter.recording import Integers, Mask, Recording
 from monitor.training.cutter.signature import additive, filled, signature_of
 
 SHUFFLE_COUNT = 999
-MAX_P_VALUE = 0.03
+# Strict, because inspections at even intervals can fall in step with bands in the ground.
+MAX_P_VALUE = 0.01
 # Added to the inputs' correlations, which a few dozen runs estimate poorly.
 _SHRINKAGE = 2.0
 
