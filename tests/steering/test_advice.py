@@ -71,6 +71,31 @@ def test_advice_is_withdrawn_at_once_when_a_restart_brings_another_window():
     assert "1.80" not in shield.says() + shield.bore(0.1, 80, chamber_bar=1.7).says()
 
 
+@pytest.mark.parametrize(
+    ("chamber_bar", "reason"),
+    [(1.4, "has moved away"), (2.3, "has moved away"), (None, "no recent reading")],
+)
+def test_a_step_is_withdrawn_when_the_setting_is_no_longer_where_it_began(chamber_bar, reason):
+    shield = struggling(hill_model(), metres=1.2, **WINDOW)
+    assert "1.70 → 1.80" in shield.bore(0.4, 80, chamber_bar=1.68).says()
+    assert reason in shield.bore(0.4, 80, chamber_bar=chamber_bar).says()
+    assert "1.80" not in shield.says()
+
+
+@pytest.mark.parametrize(("kept", "reason"), [(False, "no model yet"), (True, "not proved itself")])
+def test_a_step_is_withdrawn_with_the_trust_in_its_model(kept, reason):
+    shield = struggling(hill_model(), metres=1.2, **WINDOW)
+    model = hill_model(validated=False) if kept else None
+    shield.watch.use_models(replace(NO_MODELS, attitude_vertical=model))
+    assert reason in shield.bore(0.05, 80, chamber_bar=1.7).says()
+
+
+def test_a_step_for_one_axis_promises_no_gain_on_the_other():
+    shield = struggling(hill_model(), metres=1.2, **WINDOW).bore(1.5, 80, 80, chamber_bar=1.7)
+    assert "1.70 → 1.80" in shield.says()
+    assert "a step for the other axis" in shield.says(AlarmKind.STEERING_HORIZONTAL)
+
+
 def test_a_slow_advance_does_not_hide_a_wrong_pressure():
     shield = struggling(hill_model(), speed_mm_min=5, speed_window_mm_min=(1, 50), **WINDOW)
     assert "Raise chamber pressure" in shield.says()

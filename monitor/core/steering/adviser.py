@@ -71,7 +71,7 @@ class Adviser:
                 state.given.append(Given(records[-1]))
                 state.began_at.setdefault(move.channel, move.from_value)
             blame = self._blame(axis, refits.serving) if refits.serving else ()
-            last_word = move if isinstance(move, Phrase) else _instruction(state.given[-1])
+            last_word = move if isinstance(move, Phrase) else self._standing_step(axis, refits)
             state.notes[axis] = (*blame, last_word)
         return records
 
@@ -97,13 +97,29 @@ class Adviser:
             for lever in self._levers
         )
 
+    def _standing_step(self, axis: Axis, refits: Refits) -> Phrase:
+        """The last step, for as long as the grounds for it hold."""
+        given = self._state.given[-1]
+        advice = given.advice
+        if advice.axis != axis:
+            return say("advice.other_axis")
+        if refits.serving is None or not refits.validated:
+            return _why_untrusted(refits)
+        present = self._present(advice.channel)
+        if present is None:
+            return say("advice.unread", channel=advice.channel)
+        # From anywhere else, going to the advised value would be a jump that nobody searched.
+        slack = next(lever.step for lever in self._levers if lever.channel == advice.channel) / 2
+        low, high = sorted((advice.from_value, advice.to_value))
+        if not low - slack <= present <= high + slack:
+            return say("advice.moved", channel=advice.channel)
+        return _instruction(given)
+
     def _search(self, axis: Axis, refits: Refits) -> Move | Phrase:
         if not self._levers:
             return say("advice.no_window")
-        if refits.serving is None:
-            return say("advice.no_model")
-        if not refits.validated:
-            return say("advice.not_validated")
+        if refits.serving is None or not refits.validated:
+            return _why_untrusted(refits)
         score = getattr(self._gauge.measure, axis).score
         if score is None:
             return say("advice.no_score")
@@ -147,6 +163,10 @@ class Adviser:
         return self._gauge.window.latest_mean(
             channel, min(_PRESENT_MM, self._settings.window_mm / 2)
         )
+
+
+def _why_untrusted(refits: Refits) -> Phrase:
+    return say("advice.no_model" if refits.serving is None else "advice.not_validated")
 
 
 def _instruction(given: Given) -> Phrase:
