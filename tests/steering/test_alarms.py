@@ -29,6 +29,11 @@ def test_hard_steering_that_is_answered_is_good():
     assert Shield().bore(15).bore(3, up_bar=80, gain=0.035).level() is Level.GOOD
 
 
+def test_the_shield_is_said_to_answer_only_if_it_turned():
+    assert "answers its jacks" in Shield().bore(15).bore(2, up_bar=22, gain=0.035).says()
+    assert "little turn so far" in Shield().bore(15).bore(2, up_bar=22).says()
+
+
 @pytest.mark.parametrize(
     ("kind", "effort", "direction"),
     [

@@ -73,7 +73,10 @@ class Verdict:
         if self.fall and measure.score <= self.fall[0] - _FALL_POINTS / 2:
             fall = say("steering.falling", before=round(self.fall[0]), after=round(self.fall[1]))
             return Assessment(Level.ATTENTION, (fall, _evidence(axis, measure, settings)))
-        return Assessment(Level.GOOD, (say("steering.good", score=round(measure.score)),))
+        # A moderate effort scores well whether or not the shield turns.
+        turned = (measure.response_mm_m or 0.0) >= _ANSWERED_MM_M
+        good = say("steering.good" if turned else "steering.moderate", score=round(measure.score))
+        return Assessment(Level.GOOD, (good,))
 
 
 def _sustained_fall(ring_scores: list[float | None]) -> tuple[float, float] | None:
