@@ -155,6 +155,17 @@ def test_corrected_clock_positions_start_the_trim_afresh():
     assert shield.bore(4).watch.measure.vertical.effort_bar == approx(0)
 
 
+def test_corrected_clock_positions_discard_the_refits(trained):
+    def versions(groups):
+        settings = trained.settings.model_copy(update={"groups": groups})
+        history = trained.watch.history
+        return SteeringWatch(settings, NO_MODELS, InProcessShop(), None, history).model_versions()
+
+    groups = trained.settings.groups
+    assert versions(groups)
+    assert not versions(groups | {"top": groups["bottom"], "bottom": groups["top"]})
+
+
 def test_state_and_history_stay_small_and_history_changes_only_at_a_rings_end():
     shield = wander(Shield(), 90)
     history = TypeAdapter(SteeringHistory).dump_json(shield.watch.history)

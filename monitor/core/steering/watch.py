@@ -54,6 +54,7 @@ class SteeringState:
 class SteeringHistory:
     """Changes only at a ring's end."""
 
+    moment_weights: dict[Axis, Weights] = field(default_factory=dict)  # that it was learned with
     axes: dict[Axis, RefitHistory] = field(
         default_factory=lambda: {axis: RefitHistory() for axis in AXES}
     )
@@ -72,8 +73,10 @@ class SteeringWatch:
         # A trim learned before the groups were put right would pass for a huge effort.
         if state is None or state.moment_weights != self._jacks.moment_weights:
             state = SteeringState(self._jacks.moment_weights)
-        self.state = state
-        self.history = history = history or SteeringHistory()
+        # And a model fitted to those efforts would go on advising as validated.
+        if history is None or history.moment_weights != self._jacks.moment_weights:
+            history = SteeringHistory(self._jacks.moment_weights)
+        self.state, self.history = state, history
         self._machine = settings
         self._settings = steering = settings.steering
         self._gauge = Gauge(settings, self._jacks, state.gauge)
