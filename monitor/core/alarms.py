@@ -26,6 +26,7 @@ DEFAULT_PRIORITIES = {
 }
 FEED_DEPENDENT = tuple(k for k in AlarmKind if k not in (AlarmKind.DATA_LOSS, AlarmKind.STORAGE))
 
+_ACTIVE_STATES = frozenset({AlarmState.UNACKNOWLEDGED, AlarmState.ACKNOWLEDGED})
 # Shelving and suppression only hide these states, so nothing is forgotten under them.
 _TRANSITIONS = {
     (AlarmState.NORMAL, AlarmChange.RAISED): AlarmState.UNACKNOWLEDGED,
@@ -57,7 +58,7 @@ class AlarmPoint:
 
     @property
     def active(self) -> bool:
-        return self.state in (AlarmState.UNACKNOWLEDGED, AlarmState.ACKNOWLEDGED)
+        return self.state in _ACTIVE_STATES
 
 
 @dataclass(slots=True)
