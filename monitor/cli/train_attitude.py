@@ -35,12 +35,14 @@ def attitude(
             f"{study.axis.capitalize()}:"
             f" {'validated' if study.model.card.validated else 'NOT validated'}."
             f" R² {study.chosen.held_out.r2:.2f} on {study.held_out_ring_count} held-out rings"
-            f" (effort alone {study.contenders['effort_only'].held_out.r2:.2f},"
+            f" (effort alone {study.effort_r2:.2f},"
             f" last ring's score {study.repeat.r2:.2f}),"
             f" {study.chosen.random_rows.test.r2:.2f} on random rows."
         )
     for axis, reason in skipped.items():
         print(f"{axis.capitalize()}: not trained. {reason}")
+        if (earlier := out / f"attitude_{axis}.model.json").exists():
+            print(f"{earlier} is from an earlier run, and would be used with the others.")
     print(f"Report: {out / 'report.html'}")
     print(
         f"To use the models, copy {out / 'attitude_*.model.json'} to {config.models_dir(machine)}"

@@ -28,7 +28,7 @@ def synthetic(scores_by_ring, rows_per_ring=8):
     positions = np.repeat(np.arange(len(scores_by_ring)), rows_per_ring)
     inputs = np.random.default_rng(0).uniform(10, 40, (len(positions), len(CANDIDATES) + 1))
     scores = np.asarray(scores_by_ring, dtype=float)[positions]
-    return Windows(inputs, np.ones(len(positions)), scores, positions)
+    return Windows(inputs, inputs[:, -1] / 20, scores, positions)
 
 
 @pytest.fixture(scope="module")
@@ -115,6 +115,16 @@ def test_each_held_out_block_is_predicted_from_earlier_rings_only():
 def test_a_model_that_does_not_beat_the_last_rings_score_is_not_validated():
     study = study_axis(synthetic(np.linspace(95, 50, 20)), "vertical", 100)
     assert study.repeat.r2 > 0.8
+    assert not study.model.card.validated
+
+
+def test_stuck_angles_give_a_perfect_fit_that_is_not_validated():
+    noise = synthetic(range(20))
+    scores = 100 - noise.columns([EFFORT])[:, 0]
+    windows = Windows(noise.inputs, np.zeros(len(noise)), scores, noise.positions)
+    study = study_axis(windows, "vertical", 100)
+    assert study.chosen.held_out.r2 == pytest.approx(1, abs=1e-3)
+    assert study.effort_r2 == pytest.approx(1)
     assert not study.model.card.validated
 
 

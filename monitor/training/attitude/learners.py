@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import xgboost
 
 from monitor.core.modelling import FitJob, Matrix
@@ -39,6 +40,20 @@ class ShareLearner:
             others.columns([EFFORT])[:, 0],
             booster.inplace_predict(others.columns(names)),
             self.bound_bar,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class FixedShareLearner:
+    """What the score's formula gives for nothing: the shield always answers the same share."""
+
+    bound_bar: float
+
+    def __call__(self, windows: Windows) -> Predictor:
+        shares = windows.responses_mm_m / (windows.responses_mm_m + 1)
+        share = np.array(np.average(shares, weights=windows.columns([EFFORT])[:, 0] ** 2))
+        return lambda others: score_from_share(
+            others.columns([EFFORT])[:, 0], share, self.bound_bar
         )
 
 

@@ -34,6 +34,7 @@ def report_data(studies: list[Study], skipped: dict[Axis, str]) -> dict[str, obj
                 "held_out_rings_won": study.rings_won,
                 "screened_out": study.screening.dropped,
                 "repeat_last_ring": {"held_out": asdict(study.repeat)},
+                "fixed_share": {"held_out": asdict(study.fixed_share)},
                 **{name: _figures(contender) for name, contender in study.contenders.items()},
             }
             for study in studies

@@ -10,10 +10,17 @@ from monitor.core.records import Axis
 from monitor.core.steering.score_model import ScoreModel
 from monitor.models.files import model_text, parse_model
 from monitor.training.attitude import validation
-from monitor.training.attitude.learners import DirectLearner, Learner, ShareLearner
+from monitor.training.attitude.learners import (
+    DirectLearner,
+    FixedShareLearner,
+    Learner,
+    ShareLearner,
+)
 from monitor.training.attitude.screening import Screening, screen
 from monitor.training.attitude.validation import Fit, RandomRows
 from monitor.training.attitude.windows import SIGNED_EFFORT, Windows
+
+_STUCK_MM_M = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +40,18 @@ class Study:
     contenders: dict[str, Contender]  # "relative" is the model; "effort_only" and "paper"
     repeat: Fit  # of repeating the last ring's score
     rings_won: int  # held-out rings on which the model came closer than that
+    fixed_share: Fit  # of a model that knows the effort and has learned one number
     model: ScoreModel  # fitted on every ring
     booster: xgboost.Booster
 
     @property
     def chosen(self) -> Contender:
         return self.contenders["relative"]
+
+    @property
+    def effort_r2(self) -> float:
+        """Held out, the better of the two ways to predict from the effort alone."""
+        return max(self.contenders["effort_only"].held_out.r2, self.fixed_share.r2)
 
     @property
     def ring_count(self) -> int:
@@ -68,15 +81,31 @@ def study_axis(windows: Windows, axis: Axis, bound_bar: float) -> Study:
         for predicted in (chosen.predictions, repeated)
     )
     rings_won = int(np.sum(own < rival))
+    fixed = validation.forward_predictions(FixedShareLearner(bound_bar), windows)
+    fixed_share = validation.fit_of(held_out.scores, fixed)
+    beats_repeat = rings_won > len(own) / 2 and chosen.held_out.r2 > max(0.0, repeat.r2)
+    # With stuck angles the score is the effort under another name, and any model is perfect.
+    response_varies = bool(np.ptp(held_out.responses_mm_m) > _STUCK_MM_M)
 
     job, booster = learner.fit(windows)
     card = replace(
         job.card,
-        validated=rings_won > len(own) / 2 and chosen.held_out.r2 > max(0.0, repeat.r2),
+        validated=beats_repeat and response_varies,
         scores={"held_out_r2": chosen.held_out.r2, "random_rows_r2": chosen.random_rows.test.r2},
     )
     model = ScoreModel(parse_model(model_text(card, booster)), bound_bar)
-    return Study(axis, windows, held_out, screening, contenders, repeat, rings_won, model, booster)
+    return Study(
+        axis,
+        windows,
+        held_out,
+        screening,
+        contenders,
+        repeat,
+        rings_won,
+        fixed_share,
+        model,
+        booster,
+    )
 
 
 def _contend(inputs: list[str], learner: Learner, windows: Windows, held_out: Windows) -> Contender:
