@@ -182,6 +182,12 @@ def test_an_inspection_of_other_rings_changes_nothing_now(ring, abnormal_cutters
     assert in_alarm().inspect(abnormal_cutters, ring).level is Level.ALARM
 
 
+@pytest.mark.parametrize("abnormal_cutters", [0, 6])
+def test_a_late_entry_does_not_excuse_damage_that_began_after_it(abnormal_cutters):
+    site = Site().bore(10).bore(1, **DAMAGE).inspect(abnormal_cutters, ring=9)
+    assert site.bore(2, **DAMAGE).level is Level.ALARM
+
+
 def test_an_inspection_that_arrives_before_its_ring_waits_for_it():
     site = in_alarm().inspect(6, ring=16).bore(2, **DAMAGE)
     assert site.level is Level.ALARM

@@ -98,7 +98,8 @@ class CutterWatch:
         began_ring = state.evidence.began_ring
         saw_the_suspects = began_ring is not None and began_ring <= inspection.ring
         recent = inspection.ring >= state.ring - LATE_ENTRY_RINGS
-        if saw_the_suspects or (recent and not state.evidence.alarm):
+        # It says nothing about a load that rose only after the chamber was closed.
+        if saw_the_suspects or (recent and not state.evidence.rising):
             self._act_on(inspection)
         elif state.turn is not None and state.turn.ring <= inspection.ring:
             state.turn = None  # someone has looked since
