@@ -34,6 +34,7 @@ class Site:
         self.models = ModelSet(STARTER, site_model)
         self.watch = CutterWatch(self.settings, self.models)
         self.ring, self.levels, self.probabilities = 0, [], []
+        self.time_ms = 0
         self._loads, self._noise = loads, Random(0)
 
     def bore(self, rings, after_gap=False, **factors):
@@ -47,7 +48,7 @@ class Site:
                     if (factor := factors.get(name, 1)) is not None
                 }
                 means["chainage_m"] = 5_000 - 1.5 * self.ring
-                step = Step(0, self.ring, 0, 50, means, after_gap)
+                step = Step(self.time_ms, self.ring, 0, 50, means, after_gap)
                 self.probabilities.append(self.watch.on_step(step))
                 self.levels.append(self.level)
             self.watch.on_ring_end(self.ring)
@@ -192,6 +193,12 @@ def test_an_inspection_that_arrives_before_its_ring_waits_for_it():
     site = in_alarm().inspect(6, ring=16).bore(2, **DAMAGE)
     assert site.level is Level.ALARM
     assert site.bore(1, **DAMAGE).level is Level.NOT_ASSESSED
+
+
+def test_an_entry_for_a_ring_not_yet_bored_does_not_clear_that_rings_alarm():
+    site = Site().bore(12).inspect(7, ring=21)
+    site.time_ms += 3_600_000
+    assert site.bore(6).bore(4, **DAMAGE).level is Level.ALARM
 
 
 def test_the_same_inspection_twice_resets_once():

@@ -1,5 +1,6 @@
 """The cutter watch: steps in, a probability and an assessment out."""
 
+from monitor.core.alarms import CLOCK_SLACK_MS
 from monitor.core.assessments import Assessment, Latch
 from monitor.core.channels import CHAINAGE, ROLL
 from monitor.core.commands import Inspection
@@ -173,6 +174,8 @@ class CutterWatch:
             state.early_inspection = None
             if last_ring is not None:
                 self._act_on(early)
+        elif early is not None and step.time_ms > early.time_ms + CLOCK_SLACK_MS:
+            state.early_inspection = None  # entered before its ring was bored: a mistyped number
         unseen_m = 0.0 if last_ring is None else abs(step.ring - last_ring) * self._ring_length_m
         if step.after_gap and unseen_m > settings.baseline_m and not state.evidence.alarm:
             self._start_afresh("gap", step.ring)
