@@ -61,7 +61,7 @@ class Memory:
             if part not in saved:
                 continue
             try:
-                version, state = _codec(type(getattr(memory, part))).validate_json(saved[part])
+                version, state = _codec(part).validate_json(saved[part])
             except ValidationError as error:
                 raise StateError(f"the saved {part} state cannot be read") from error
             if version != FORMAT_VERSION:
@@ -70,15 +70,15 @@ class Memory:
         return memory
 
     def dump(self, part: Part) -> bytes:
-        state = getattr(self, part)
-        return _codec(type(state)).dump_json((FORMAT_VERSION, state))
+        return _codec(part).dump_json((FORMAT_VERSION, getattr(self, part)))
 
 
 PARTS: tuple[Part, ...] = ("sample", "step", "ring", "alarms")
 
 
 @cache
-def _codec(state_type: type) -> TypeAdapter[tuple[int, Any]]:
+def _codec(part: Part) -> TypeAdapter[tuple[int, Any]]:
+    state_type = Memory.__annotations__[part]
     # A held sample has not been screened yet, so it may hold NaN.
     config = ConfigDict(ser_json_inf_nan="constants")
     return TypeAdapter(tuple[int, state_type], config=config)  # type: ignore[valid-type]
