@@ -36,10 +36,10 @@ class RingCounter:
         return []
 
     def release(self) -> list[Numbered]:
-        """Nothing more is coming: two agreeing samples will do, and any one for a first ring."""
+        """Nothing more is coming: two agreeing samples will do, or one of the expected ring."""
         numbers = [ring_number(held) for held in self.held]
         last = next((number for number in reversed(numbers) if number is not None), None)
-        if last is not None and (self.ring is None or numbers.count(last) > 1):
+        if last is not None and (self.ring in (None, last - 1) or numbers.count(last) > 1):
             return self._change(last, numbers.index(last))
         return self._empty(len(self.held))
 

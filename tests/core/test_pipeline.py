@@ -144,6 +144,13 @@ def test_a_lone_sample_is_not_held_for_ever():
     assert [sample.ring for sample in pipeline.process(silence(5))] == [100]
 
 
+def test_an_outage_just_after_a_ring_begins_misplaces_no_sample():
+    samples, pipeline = Feed().bore(50).build_ring(20).bore(5).samples, new_pipeline()
+    first = [sample.values["ring"] for sample in samples].index(101)
+    records = pipeline.process([*samples[: first + 1], *silence(10), *samples[first + 1 :]])
+    assert [s.ring for s in of_type(records, ScoredSample)] == [s.values["ring"] for s in samples]
+
+
 def test_after_a_restart_nothing_is_good_until_data_comes():
     pipeline = new_pipeline()
     pipeline.process(Feed().bore(600).samples)
