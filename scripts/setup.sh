@@ -22,3 +22,4 @@ if [ ! -x .venv/bin/uv ]; then
 fi
 .venv/bin/uv pip install --quiet --python .venv --compile-bytecode \
     --constraint requirements.lock --editable . "$@"
+.venv/bin/python -m compileall -q monitor simulators # as an installed copy would be

@@ -48,7 +48,7 @@ def replay(
         samples.write(out / "samples.csv")
     write_tables(findings, config, out)
     alarm_score = config.machines[machine].steering.alarm_score
-    draw_overview(findings.rings, alarm_score, out / "overview.png")
+    draw_overview(findings.rings, alarm_score, out / "overview.svg")
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     print_summary(console, findings, run.pipeline.status(), config.language)
-    console.print(f"Wrote samples.csv, rings.csv, alarms.csv, advice.csv and overview.png to {out}")
+    console.print(f"Wrote samples.csv, rings.csv, alarms.csv, advice.csv and overview.svg to {out}")

@@ -24,7 +24,7 @@ class MqttSettings(Settings):
     host: str = Field(default="127.0.0.1", min_length=1, max_length=253)
     port: int = Field(default=1883, ge=1, le=65535)
     # It also names the status topic, so it holds nothing that a topic parses.
-    client_id: str | None = Field(default=None, pattern=r"^\w[\w.-]{0,99}$")
+    client_id: str | None = Field(default=None, pattern=r"^\w[\w.-]*$", max_length=100)
     protocol: MqttProtocol = "5"
     keepalive_s: int = Field(default=15, ge=1, le=3600)
     username: str | None = Field(default=None, min_length=1, max_length=1000)
@@ -55,7 +55,7 @@ class MqttSettings(Settings):
 
 class InfluxSettings(Settings):
     url: str
-    database: str = Field(default="tbm", pattern=r"^\w[\w./-]{0,127}$")
+    database: str = Field(default="tbm", pattern=r"^\w[\w./-]*$", max_length=128)
     username: str | None = Field(default=None, pattern=r"^[^:]+$")
     ca_file: _File | None = None
     alarm_after_s: float = Field(default=15.0, ge=0)

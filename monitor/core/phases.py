@@ -20,6 +20,12 @@ RETRACTED_MM = 50.0
 UNSEEN_TOLERANCE_MM = 150.0
 
 
+def running_weight(latest: float, seen: float, memory: float) -> float:
+    """The latest span's weight in a mean over all seen so far, up to `memory`."""
+    span = seen if seen < memory else memory  # `min` is slow for something called on every sample
+    return latest / span if latest < span else 1.0
+
+
 @dataclass(slots=True)
 class Cadence:
     """The feed's usual interval, so that 10 Hz and one a minute each have their own gaps."""
@@ -134,10 +140,10 @@ class Motion:
         self.push_mm += advance_mm
         self.push_s += elapsed_s
         self.paused_s = 0.0
-        weight = min(1.0, elapsed_s / min(self.push_s, RECENT_S)) if self.push_s else 1.0
+        weight = running_weight(elapsed_s, self.push_s, RECENT_S)
         self.recent_speed_mm_min += weight * (speed - self.recent_speed_mm_min)
         # Across pushes, so that an empty stroke is judged by the last loaded one.
-        weight = min(1.0, elapsed_s / RECENT_S)
+        weight = running_weight(elapsed_s, RECENT_S, RECENT_S)
         if THRUST in values:
             self.recent_thrust_kn += weight * (values[THRUST] - self.recent_thrust_kn)
         if TORQUE in values:

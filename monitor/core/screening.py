@@ -40,8 +40,10 @@ class Screen:
                 del values[channel]
             elif not spec.low <= value <= spec.high:  # NaN too
                 suspect[channel] = "out_of_range"
-            elif spec.max_jump < inf and abs(value - believed.get(channel, value)) > spec.max_jump:
-                allowed = spec.max_jump + elapsed_s * _travel_mm_s(sample, spec, pushing)
+            elif (jump := spec.max_jump) < inf and not (
+                -jump <= value - believed.get(channel, value) <= jump
+            ):
+                allowed = jump + elapsed_s * _travel_mm_s(sample, spec, pushing)
                 if not self._believe(channel, value, allowed):
                     suspect[channel] = "jump"
         if suspect or self.bad_streaks:
@@ -49,7 +51,7 @@ class Screen:
                 del values[channel]
             self._weigh_row(values, suspect)
         believed.update(values)
-        return values, sample.invalid | suspect
+        return values, sample.invalid | suspect if sample.invalid else suspect
 
     def _believe(self, channel: str, value: float, allowed: float) -> bool:
         if _change(channel, value, self.believed[channel]) <= allowed:

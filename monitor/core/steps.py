@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from monitor.core.channels import CHAMBER, LOADS, RING, YAW
+from monitor.core.phases import running_weight
 from monitor.core.samples import Step
 
 STEP_MM = 50.0
@@ -19,7 +20,7 @@ class Smoother:
     def add(self, values: dict[str, float], advance_mm: float) -> dict[str, float]:
         """The smoothed value of each channel that this sample has."""
         self.length_mm += advance_mm
-        weight = min(1.0, advance_mm / min(self.length_mm, STEP_MM)) if self.length_mm else 1.0
+        weight = running_weight(advance_mm, self.length_mm, STEP_MM)
         means = self.means
         smooth = {}
         for channel in SMOOTHED:
@@ -43,7 +44,7 @@ class OpenStep:
 
     def add(self, values: dict[str, float], advance_mm: float) -> None:
         sums = self.sums
-        if values.keys() != sums.keys():
+        if list(values) != list(sums):  # in nearly every step, all have the same channels
             self._note_missing(values, advance_mm)
         if YAW in values and (yaw_mm := self.length_mm - self.missing_mm.get(YAW, 0.0)) > 0:
             # A heading that dithers across north must not average to south.

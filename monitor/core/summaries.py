@@ -74,7 +74,8 @@ class OpenRing:
     alarms: list[AlarmKind] = field(default_factory=list)
 
     def add(self, reading: Reading) -> None:
-        self.end_ms = max(self.end_ms, reading.time_ms)
+        if reading.time_ms > self.end_ms:  # unless the clock was set back
+            self.end_ms = reading.time_ms
         self.sample_count += 1
         self.invalid_reading_count += len(reading.invalid)
         self.advance_mm += reading.advance_mm
@@ -130,11 +131,12 @@ class OpenMinute:
             if minute_ms != self.time_ms:
                 closed += self.close()
                 self.time_ms = minute_ms
-            to_ms = min(reading.time_ms, minute_ms + MINUTE_MS)
+            ends_here = reading.time_ms <= minute_ms + MINUTE_MS
+            to_ms = reading.time_ms if ends_here else minute_ms + MINUTE_MS
             phase = reading.phase
             self.phase_s[phase] = self.phase_s.get(phase, 0.0) + (to_ms - from_ms) / 1000
             self.ring, from_ms = reading.ring, to_ms
-            if to_ms == reading.time_ms:
+            if ends_here:
                 self.advance_mm += reading.advance_mm
                 return closed
 

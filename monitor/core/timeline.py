@@ -37,7 +37,8 @@ class Timeline:
             if time_ms == self.ahead.time_ms:
                 return [*admitted, Refusal("duplicate")]
             admitted.append(self._settle_ahead(self.ahead, confirmed=time_ms > self.ahead.time_ms))
-        if self.last_ms is not None and time_ms - self.last_ms > max(MIN_JUMP_MS, 3 * period_ms):
+        step_ms = 0 if self.last_ms is None else time_ms - self.last_ms
+        if step_ms > MIN_JUMP_MS and step_ms > 3 * period_ms:
             self.ahead = sample
         else:
             self.last_ms = time_ms

@@ -10,7 +10,7 @@ Rows = NDArray[np.float64]  # the first column is the time
 
 _RUN_ROWS = 8192
 _BLOCK_ROWS = 64
-_BATCH_ROWS = 1024
+_BATCH_ROWS = 4096
 
 
 class RowSorter:

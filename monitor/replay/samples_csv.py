@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from monitor.core.modelling import Explanation
+from monitor.core.modelling import Explanation, matrix_of
 from monitor.core.records import AXES, Axis, ScoredSample, SteeringMeasure
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.f%:z"
@@ -123,7 +123,7 @@ def _model_columns(
         model, index = same_model[0].model, np.array(rows)
         output[index] = [explanation.output for explanation in same_model]
         shap[f"{prefix}_base"][index] = model.base
-        values = np.array([explanation.contributions for explanation in same_model])
+        values = matrix_of([explanation.contributions for explanation in same_model])
         for model_input, column in zip(model.card.inputs, values.T, strict=True):
             name = f"{prefix}_{model_input.name}"
             if name not in shap:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import matplotlib.style
 from cycler import cycler
@@ -66,8 +65,3 @@ def styled() -> Iterator[None]:
 def new_figure(height_in: float = 2.8, width_in: float = PAGE_WIDTH_IN) -> Figure:
     """A figure that needs no screen and that pyplot does not keep alive."""
     return Figure(figsize=(width_in, height_in), layout="constrained")
-
-
-@styled()
-def save_figure(figure: Figure, path: Path) -> None:
-    figure.savefig(path)
