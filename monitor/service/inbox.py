@@ -64,7 +64,7 @@ class Inbox:
 
     def take(self) -> tuple[list[Incoming], list[Job]]:
         if 0 < len(self._messages) < BATCH_MESSAGES:
-            time.sleep(GATHER_S)
+            time.sleep(max(0.0, self._messages[0].arrival_s + GATHER_S - time.monotonic()))
         batch: list[Incoming] = []
         with self._changed:
             enough = self._bytes - BATCH_BYTES

@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 TICK_S = 1.0
 # A fleet is ticked in groups spread over the second, so that no sample waits for all of it.
 MACHINES_A_TICK = 20
+TICK_PATIENCE_S = 0.05  # how long a tick gives way to waiting messages
 
 _T = TypeVar("_T")
 
@@ -119,7 +120,8 @@ class Worker:
                     station.freshen_status()
             for job in jobs:
                 job()
-            if ticking := (now_s := monotonic()) >= due_s:
+            now_s = monotonic()
+            if ticking := now_s >= due_s + (TICK_PATIENCE_S if self.inbox else 0.0):
                 if group == 0:
                     self._keep_house()
                 self._tick(stations[group::group_count])
