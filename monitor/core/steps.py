@@ -44,7 +44,7 @@ class OpenStep:
 
     def add(self, values: dict[str, float], advance_mm: float) -> None:
         sums = self.sums
-        if list(values) != list(sums):  # in nearly every step, all have the same channels
+        if list(values) != list(sums):  # quicker than comparing them as sets
             self._note_missing(values, advance_mm)
         if YAW in values and (yaw_mm := self.length_mm - self.missing_mm.get(YAW, 0.0)) > 0:
             # A heading that dithers across north must not average to south.

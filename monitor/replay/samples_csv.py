@@ -39,10 +39,10 @@ class SampleTable:
         numbers = _steering_columns([sample.steering for sample in samples])
         for axis in AXES:
             self._widen_bounds(axis, numbers[f"literal_scpi_{axis}"])
-            explanations = map(attrgetter(f"attitude_{axis}"), samples)
-            output, shap = _model_columns(explanations, len(samples), f"attitude_shap_{axis}")
+            explanations = list(map(attrgetter(f"attitude_{axis}"), samples))
+            output, shap = _model_columns(explanations, f"attitude_shap_{axis}")
             numbers |= {f"predicted_score_{axis}": output} | shap
-        log_odds, shap = _model_columns((s.cutter for s in samples), len(samples), "cutter_shap")
+        log_odds, shap = _model_columns([s.cutter for s in samples], "cutter_shap")
         numbers |= {"cutter_probability": 0.5 + 0.5 * np.tanh(log_odds / 2)} | shap
         self._shap_columns |= dict.fromkeys(name for name in numbers if "_shap_" in name)
         frame = pl.DataFrame(
@@ -112,15 +112,16 @@ def _steering_row(measure: SteeringMeasure) -> list[float | None]:
 
 
 def _model_columns(
-    explanations: Iterable[Explanation | None], count: int, prefix: str
+    explanations: Sequence[Explanation | None], prefix: str
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The outputs, and the SHAP columns. NaN where a sample has none."""
+    count = len(explanations)
     output = np.full(count, np.nan)
     shap = {f"{prefix}_base": np.full(count, np.nan)}
-    present = [(row, e) for row, e in enumerate(explanations) if e is not None]
-    for _, run in groupby(present, lambda pair: id(pair[1].model)):
-        rows, same_model = zip(*run, strict=True)
-        model, index = same_model[0].model, np.array(rows)
+    rows = np.flatnonzero([explanation is not None for explanation in explanations])
+    for model, run in groupby(filter(None, explanations), attrgetter("model")):
+        same_model = list(run)
+        index, rows = rows[: len(same_model)], rows[len(same_model) :]
         output[index] = [explanation.output for explanation in same_model]
         shap[f"{prefix}_base"][index] = model.base
         values = matrix_of([explanation.contributions for explanation in same_model])

@@ -79,16 +79,16 @@ def load_of(values: Mapping[str, float]) -> Load | None:
 
 def expected_forces(load: Load, usual: Load, kn_per_bar: float) -> tuple[float, float]:
     """Thrust and torque of sound cutters in the usual ground, at this penetration and pressure."""
-    depth = load.penetration_mm_rev / usual.penetration_mm_rev
-    face_kn = (usual.chamber_bar or 0.0) * kn_per_bar
-    net_kn = max(usual.thrust_kn - face_kn, MIN_NET_SHARE * usual.thrust_kn)
-    thrust_kn = usual.thrust_kn + net_kn * (depth**NORMAL_FORCE_EXPONENT - 1)
-    if load.chamber_bar is not None and usual.chamber_bar is not None:
+    usual_mm_rev, usual_kn, usual_knm, usual_bar = usual
+    depth = load.penetration_mm_rev / usual_mm_rev
+    face_kn = (usual_bar or 0.0) * kn_per_bar
+    least_kn = MIN_NET_SHARE * usual_kn
+    net_kn = usual_kn - face_kn if usual_kn - face_kn > least_kn else least_kn
+    thrust_kn = usual_kn + net_kn * (depth**NORMAL_FORCE_EXPONENT - 1)
+    if load.chamber_bar is not None and usual_bar is not None:
         thrust_kn += load.chamber_bar * kn_per_bar - face_kn
-    return (
-        max(thrust_kn, MIN_NET_SHARE * usual.thrust_kn),
-        usual.torque_knm * depth**ROLLING_FORCE_EXPONENT,
-    )
+    torque_knm = usual_knm * depth**ROLLING_FORCE_EXPONENT
+    return thrust_kn if thrust_kn > least_kn else least_kn, torque_knm
 
 
 def input_row(
