@@ -63,10 +63,9 @@ def model_text(card: ModelCard, booster: "lightgbm.Booster | xgboost.Booster") -
     library: Literal["lightgbm", "xgboost"]
     if hasattr(native, "model_to_string"):
         library, text = "lightgbm", native.model_to_string()
-        own_names = _READERS[library](text).column_names
     else:
         library, text = "xgboost", native.save_raw("json").decode()
-        own_names = native.feature_names or []
+    own_names = _READERS[library](text).column_names
     columns = own_names or [model_input.name for model_input in card.inputs]
     rows = _check_rows(card, columns)
     if library == "lightgbm":
