@@ -1,11 +1,11 @@
 """The driver's page and notifications."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
+from monitor.config.paths import ConfiguredFile
 from monitor.core.machine import Settings
 from monitor.core.records import Priority
 
@@ -19,14 +19,8 @@ RouteName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_]{1,32}$")]
 class WebSettings(Settings):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=8080, ge=1, le=65535)
-    tls_certificate: Path | None = None
-    tls_key: Path | None = None  # not needed if the certificate's file holds the key too
-
-    @field_validator("tls_certificate", "tls_key")
-    @classmethod
-    def _beside_configuration(cls, path: Path | None, info: ValidationInfo) -> Path | None:
-        folder: Path = (info.context or {}).get("folder", Path())
-        return path and folder / path.expanduser()
+    tls_certificate: ConfiguredFile | None = None
+    tls_key: ConfiguredFile | None = None  # not needed if the certificate's file holds the key too
 
     @model_validator(mode="after")
     def _key_has_certificate(self) -> Self:

@@ -1,22 +1,17 @@
 """The broker, InfluxDB and the local store."""
 
-from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from monitor.config.paths import ConfiguredFile
 from monitor.core.machine import Settings
 
 # Thirty days of unbroken boring at 1 Hz, with a margin: docs/operations.md has the measurement.
 DEFAULT_MB_PER_MACHINE = 2_500
 
 
-def _beside_configuration(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "")) / path.expanduser()
-
-
-_File = Annotated[Path, AfterValidator(_beside_configuration)]
 MqttProtocol = Literal["5", "3.1.1"]
 
 
@@ -29,9 +24,9 @@ class MqttSettings(Settings):
     keepalive_s: int = Field(default=15, ge=1, le=3600)
     username: str | None = Field(default=None, min_length=1, max_length=1000)
     tls: bool = False
-    ca_file: _File | None = None
-    cert_file: _File | None = None
-    key_file: _File | None = None
+    ca_file: ConfiguredFile | None = None
+    cert_file: ConfiguredFile | None = None
+    key_file: ConfiguredFile | None = None
 
     @field_validator("host")
     @classmethod
@@ -57,7 +52,7 @@ class InfluxSettings(Settings):
     url: str
     database: str = Field(default="tbm", pattern=r"^\w[\w./-]*$", max_length=128)
     username: str | None = Field(default=None, pattern=r"^[^:]+$")
-    ca_file: _File | None = None
+    ca_file: ConfiguredFile | None = None
     alarm_after_s: float = Field(default=15.0, ge=0)
 
     @field_validator("url")
