@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, datetime
 from math import isfinite
 from pathlib import Path
@@ -13,8 +13,6 @@ from urllib.parse import urlsplit
 import aiomqtt
 import typer
 from pydantic import TypeAdapter, ValidationError
-from rich.console import Console
-from rich.progress import Progress
 
 from monitor.adapters.mqtt import describe_failure, visiting_client
 from monitor.config.machine import MachineName
@@ -22,6 +20,7 @@ from monitor.config.secrets import read_secret
 from monitor.config.services import MqttSettings
 from monitor.core.samples import EARLIEST_TIME_MS, LATEST_TIME_MS
 from monitor.errors import InputError
+from monitor.progress import progress_bar
 from simulators.drive import DEFAULT_START_MS, Drive
 from simulators.files import write_drive
 from simulators.gateways import SHAPES, encoder
@@ -146,25 +145,19 @@ def _parse_machine(text: str) -> str:
         raise InputError("--machine may hold only letters, digits, _, - and .") from None
 
 
-def _with_progress(drive: Drive, progress: Progress) -> Iterator[Row]:
-    task = progress.add_task("Simulated rings", total=len(drive.truth))
+def _with_progress(drive: Drive, report: Callable[[float], None]) -> Iterator[Row]:
     ring = 0.0
     for row in drive:
         if row["ring"] != ring:
             ring = row["ring"]
-            progress.update(task, completed=ring - 1)
+            report((ring - 1) / len(drive.truth))
         yield row
-
-
-def _progress() -> Progress:
-    console = Console(stderr=True)
-    return Progress(console=console, transient=True, disable=not console.is_terminal)
 
 
 def _write(drive: Drive, folder: Path) -> None:
     try:
-        with _progress() as progress:
-            write_drive(drive, _with_progress(drive, progress), folder)
+        with progress_bar("Simulated rings") as report:
+            write_drive(drive, _with_progress(drive, report), folder)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from None
     print(
@@ -177,8 +170,8 @@ def _publish(drive: Drive, broker: MqttSettings, machine: str, shape: str, speed
     print(f"Publishing a simulated drive of {machine} to {broker.host}:{broker.port}", flush=True)
     encode = encoder(shape, machine)
     try:
-        with _progress() as progress:
-            rows = _with_progress(drive, progress)
+        with progress_bar("Simulated rings") as report:
+            rows = _with_progress(drive, report)
             asyncio.run(publish_drive(rows, encode, lambda: visiting_client(broker), speed))
     except aiomqtt.MqttError as error:
         raise SystemExit(f"tbm-monitor: {describe_failure(error, broker)}") from None
