@@ -184,7 +184,7 @@ class Pipeline:
         self._records.append(self._summary(ring))
         self._memory.step.totals = StepTotals()
         self._cutter.on_ring_end(ring.ring)
-        self._records += self._steering.on_ring_end(ring.ring)
+        self._steering.on_ring_end()
         self._changed.add("ring")
         self._follow_watches(Moment(ring.end_ms, ring.ring))
 
@@ -216,11 +216,11 @@ class Pipeline:
 
     def _tick(self, tick: Tick, now: Moment) -> None:
         self._journal(self._panel.expire_shelves(tick, now.ring))
-        period_s = self._memory.sample.tracker.cadence.period_ms / 1000
-        limit_s = max(self._settings.alarms.data_loss_after_s, 3 * min(period_s, MAX_PERIOD_S))
+        period_s = min(self._memory.sample.tracker.cadence.period_ms / 1000, MAX_PERIOD_S)
+        limit_s = max(self._settings.alarms.data_loss_after_s, 3 * period_s)
         if self._tracker.holding:
             self._held_s += tick.elapsed_s
-            if min(self._held_s, tick.silent_s) > max(MIN_HOLD_S, 2 * min(period_s, MAX_PERIOD_S)):
+            if min(self._held_s, tick.silent_s) > max(MIN_HOLD_S, 2 * period_s):
                 self._take(self._tracker.release())
                 return
             limit_s *= 3  # data is coming, and may yet prove to be a clock that was set back

@@ -50,7 +50,7 @@ def watch_rings(samples, settings):
             raised, active = raised or (in_alarm and not active), in_alarm
         elif isinstance(item, RingEnd):
             results[item.ring], raised = RingResult(watch.ring_score("vertical"), raised), False
-            watch.on_ring_end(item.ring)
+            watch.on_ring_end()
     return results
 
 

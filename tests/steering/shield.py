@@ -88,4 +88,4 @@ class Shield:
         )
         self.advice += self.watch.on_step(step)
         if position == STEPS_PER_RING - 1:
-            self.watch.on_ring_end(ring)
+            self.watch.on_ring_end()

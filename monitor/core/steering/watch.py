@@ -120,14 +120,12 @@ class SteeringWatch:
         troubled = {a: self._refits[a] for a in AXES if self._measured(a).level in _TROUBLE}
         return self._adviser.advance(step, troubled)
 
-    def on_ring_end(self, ring: int) -> list[Advice]:
-        """Advice is given and followed up over distance, so a ring's end brings none."""
+    def on_ring_end(self) -> None:
         for axis in AXES:
             self.state.verdicts[axis].end_ring()
             self._refits[axis].end_ring(self.state.rings[axis].rows)
             self.state.rings[axis] = OpenRing()
         self._prepare_rows()
-        return []
 
     def ring_score(self, axis: Axis) -> float | None:
         return self.state.verdicts[axis].ring_score()
