@@ -1,7 +1,6 @@
 """The broker, InfluxDB and the live feed."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +14,7 @@ from monitor.adapters.influx import Influx, InfluxError
 from monitor.adapters.mqtt import describe_failure, subscribe, visiting_client
 from monitor.check.findings import Finding, Verdict
 from monitor.check.survey import Survey, Thinned
+from monitor.clock import host_ms
 from monitor.config import Config
 from monitor.config.intake import GatewaySettings, Shape, fold_name
 from monitor.config.services import InfluxSettings, MqttSettings
@@ -151,7 +151,7 @@ async def listen(settings: MqttSettings, listeners: list[Listener], seconds: flo
 
 
 def _deliver(message: aiomqtt.Message, listeners: list[Listener]) -> None:
-    arrival_ms = time.time_ns() // 1_000_000
+    arrival_ms = host_ms()
     for listener in listeners:
         if any(message.topic.matches(topic) for topic in listener.decoder.topics):
             listener.hear(message.topic.value, message.payload, arrival_ms, message.retain)

@@ -1,6 +1,5 @@
 """`tbm-monitor inspection`."""
 
-import time
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +13,7 @@ from rich.table import Table
 
 from monitor.adapters.archive import remove_inspection
 from monitor.cli.options import ConfigOption, MachineOption
+from monitor.clock import host_ms
 from monitor.config import Config, load_config
 from monitor.core.commands import Inspection
 from monitor.core.cutter.scorecard import Finding
@@ -48,7 +48,7 @@ def record(
 ) -> None:
     """Record an inspection. If it is of the present ring, it settles the cutter alarm."""
     config, machine = _site(config_path, machine)
-    inspection = Inspection(_now_ms(), ring, abnormal_cutters, check_note(note))
+    inspection = Inspection(host_ms(), ring, abnormal_cutters, check_note(note))
     add_inspections(config.state_dir, machine, [inspection])
     print(f"Recorded for {machine} in {config.state_dir}: after ring {ring}, {_found(inspection)}.")
 
@@ -61,7 +61,7 @@ def import_log(
 ) -> None:
     """Add a log of inspections. A ring that is already recorded is replaced."""
     config, machine = _site(config_path, machine)
-    inspections = read_log(file, _now_ms())
+    inspections = read_log(file, host_ms())
     if not inspections:
         raise InputError(f"{file}: no inspection below the header")
     new_count = add_inspections(config.state_dir, machine, inspections)
@@ -128,10 +128,6 @@ def scorecard(config_path: ConfigOption = None, machine: MachineOption = None) -
 def _site(config_path: Path | None, machine: str | None) -> tuple[Config, str]:
     config = load_config(config_path)
     return config, config.choose_machine(machine)
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def _found(inspection: Inspection) -> str:

@@ -1,6 +1,5 @@
 """`tbm-monitor report`."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -11,6 +10,7 @@ import typer
 
 from monitor.adapters.archive import Archive
 from monitor.cli.options import ConfigOption, MachineOption, OutOption, make_out_folder
+from monitor.clock import host_ms
 from monitor.config import Config, load_config
 from monitor.errors import InputError
 from monitor.progress import progress_bar
@@ -83,7 +83,7 @@ def shift(
     site = _site(config, machine, language)
     calendar = Calendar(config.reports.shifts, config.timezone)
     with _open_history(files, config, site.machine, models) as history:
-        periods = select_shifts(history, calendar, dates, name, time.time_ns() // 1_000_000)
+        periods = select_shifts(history, calendar, dates, name, host_ms())
         _write(write_shift_reports(periods, site, out), out)
 
 

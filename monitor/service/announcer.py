@@ -10,6 +10,7 @@ from typing import NamedTuple
 import aiomqtt
 
 from monitor.adapters.mqtt import Session
+from monitor.clock import host_ms
 from monitor.config import Config
 from monitor.core.assessments import Assessment, Level
 from monitor.core.records import Alarm, AlarmEvent, AlarmKind
@@ -19,7 +20,6 @@ from monitor.messages import render, text
 from monitor.service.link import client_id
 from monitor.service.logs import iso_time
 from monitor.service.overview import Overview
-from monitor.service.station import host_ms
 
 SCHEMA = 1
 HEARTBEAT_S = 10.0

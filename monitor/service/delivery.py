@@ -9,12 +9,12 @@ from time import monotonic
 from monitor.adapters.influx import Influx, InfluxError
 from monitor.adapters.points import lines_of
 from monitor.adapters.rows import UNREADABLE, SetAside, encode
+from monitor.clock import host_ms
 from monitor.config.services import InfluxSettings
 from monitor.core.phrases import Phrase, say
 from monitor.messages import Language
 from monitor.service.keeper import DAEMON
 from monitor.service.logs import Throttle
-from monitor.service.station import host_ms
 from monitor.service.worker import Worker
 
 log = logging.getLogger(__name__)

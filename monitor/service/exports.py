@@ -7,11 +7,12 @@ from time import monotonic
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from monitor.adapters.points import Fields, line
+from monitor.clock import host_ms
 from monitor.core.assessments import Level
 from monitor.core.records import AlarmKind
 from monitor.messages import render
 from monitor.service.overview import Overview, machine_problems
-from monitor.service.station import Station, host_ms
+from monitor.service.station import Station
 
 _LEVEL_NUMBERS = {Level.NOT_ASSESSED: -1, Level.GOOD: 0, Level.ATTENTION: 1, Level.ALARM: 2}
 

@@ -12,12 +12,12 @@ import aiomqtt
 from paho.mqtt.client import MQTTMessage
 
 from monitor.adapters.mqtt import Session, client_options, describe_failure, subscribe
+from monitor.clock import host_ms
 from monitor.config import Config
 from monitor.core.phrases import Phrase, say
 from monitor.ingest.payloads import MAX_MESSAGE_BYTES
 from monitor.service.inbox import Inbox, Incoming
 from monitor.service.logs import Throttle
-from monitor.service.station import host_ms
 
 log = logging.getLogger(__name__)
 

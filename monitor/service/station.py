@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from time import monotonic, time
+from time import monotonic
 
+from monitor.clock import host_ms
 from monitor.config import Config
 from monitor.core.commands import Command, Inspection, Tick
 from monitor.core.modelling import ModelShop
@@ -23,10 +24,6 @@ log = logging.getLogger(__name__)
 FAR_CLOCK_S = 120.0
 POLL_MODELS_S = 3.0
 FRESH_STATUS_S = 0.2
-
-
-def host_ms() -> int:
-    return round(time() * 1000)
 
 
 class Station:

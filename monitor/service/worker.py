@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 from paho.mqtt.matcher import MQTTMatcher
 
 from monitor.adapters.store import Store
+from monitor.clock import host_ms
 from monitor.config import Config
 from monitor.core.commands import StorageReport
 from monitor.core.modelling import ModelShop
@@ -29,7 +30,7 @@ from monitor.service.meters import Meters
 from monitor.service.pace import Pace
 from monitor.service.repeats import Receipts
 from monitor.service.retention import Retention
-from monitor.service.station import Station, host_ms
+from monitor.service.station import Station
 
 log = logging.getLogger(__name__)
 

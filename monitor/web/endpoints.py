@@ -4,7 +4,7 @@ import asyncio
 from importlib.resources import files
 from math import inf
 from pathlib import PurePath
-from time import monotonic, time_ns
+from time import monotonic
 from typing import Annotated
 from zlib import crc32
 
@@ -12,6 +12,7 @@ from aiohttp import hdrs, web
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
+from monitor.clock import host_ms
 from monitor.config import Config
 from monitor.config.people import FAILING_ROUTES_NOTE
 from monitor.core.alarms import MAX_SHELF_S
@@ -106,7 +107,7 @@ class Endpoints:
             if monotonic() - made_s > OVERVIEW_KEPT_S:
                 views = {name: await self._live.view(name) for name in self._config.machines}
                 failing = await self._failing_routes()
-                overview = presenter.overview(views, self._live.health(), failing, _now_ms())
+                overview = presenter.overview(views, self._live.health(), failing, host_ms())
                 self._overviews[presenter.language] = (monotonic(), overview)
         return web.json_response(overview)
 
@@ -117,7 +118,7 @@ class Endpoints:
             failing = await self._failing_routes()
         presenter = self._presenter(request)
         return web.json_response(
-            presenter.machine(name, view, self._live.health(), failing, _now_ms())
+            presenter.machine(name, view, self._live.health(), failing, host_ms())
         )
 
     async def _journal(self, request: web.Request) -> web.Response:
@@ -157,9 +158,9 @@ async def _read_command(request: web.Request) -> Command:
     except ValueError:
         raise web.HTTPNotFound(text="There is no such kind of alarm.") from None
     if request.match_info["verb"] == "acknowledge":
-        return Acknowledge(_now_ms(), kind)
+        return Acknowledge(host_ms(), kind)
     if request.match_info["verb"] == "unshelve":
-        return Unshelve(_now_ms(), kind)
+        return Unshelve(host_ms(), kind)
     try:
         shelving = _Shelving.model_validate_json(await request.read())
     except ValidationError:
@@ -167,8 +168,4 @@ async def _read_command(request: web.Request) -> Command:
             text=f"Shelving takes a reason (1 to {LONGEST_REASON} characters) "
             f"and a duration_s (over 0, at most {MAX_SHELF_S})."
         ) from None
-    return Shelve(_now_ms(), kind, shelving.duration_s, " ".join(shelving.reason.split()))
-
-
-def _now_ms() -> int:
-    return time_ns() // 1_000_000
+    return Shelve(host_ms(), kind, shelving.duration_s, " ".join(shelving.reason.split()))
